@@ -1,0 +1,77 @@
+//! What gates report.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::id::short_digest;
+
+/// Whether a finding stops a change or is only shown to the signer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    Error,
+    Note,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Made from what is wrong and not from commits or line numbers, so it survives rebases.
+    pub id: String,
+    pub kind: String,
+    pub level: Level,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub message: String,
+}
+
+impl Finding {
+    /// A finding about something other than a file. `subject` tells it from others of its kind.
+    pub fn about(kind: &str, subject: &str, message: impl Into<String>) -> Self {
+        Self {
+            id: short_digest([kind, subject]),
+            kind: kind.to_owned(),
+            level: Level::Error,
+            path: None,
+            line: None,
+            message: message.into(),
+        }
+    }
+
+    pub fn at(kind: &str, path: &str, message: impl Into<String>) -> Self {
+        Self { path: Some(path.to_owned()), ..Self::about(kind, path, message) }
+    }
+
+    pub fn stops(&self) -> bool {
+        self.level == Level::Error
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.kind)?;
+        match (&self.path, self.line) {
+            (Some(path), Some(line)) => write!(f, "{path}:{line}: ")?,
+            (Some(path), None) => write!(f, "{path}: ")?,
+            (None, _) => {}
+        }
+        f.write_str(&self.message)
+    }
+}
+
+/// How one gate judged one tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateResult {
+    pub name: String,
+    pub status: GateStatus,
+    pub millis: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GateStatus {
+    Passed,
+    Failed,
+    /// An earlier gate was red. This is not a pass.
+    NotRun,
+}

@@ -1,0 +1,170 @@
+//! One piece of work in the ledger, with everything that a run needs to go on after a crash.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::decide::{Failure, Place};
+use crate::finding::{Finding, GateResult};
+use crate::id::{CommitId, ContentId, TicketId, TreeId};
+use crate::paths::Glob;
+use crate::usage::Usd;
+use crate::verdict::{Outcome, Verdict};
+
+/// The longest text of a ticket, or of feedback on it, in bytes.
+pub const TEXT_LIMIT: usize = 700_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub id: TicketId,
+    pub text: String,
+    pub owner: Person,
+    /// The branch that it starts from and merges into.
+    pub target: String,
+    /// The paths that it may touch. An empty list allows every path that is not protected.
+    pub write_set: Vec<Glob>,
+    pub line: String,
+    /// The line as it read when the ticket entered it.
+    pub line_text: String,
+    pub parent: Option<TicketId>,
+    /// Tickets that must be done before this one starts.
+    pub needs: Vec<TicketId>,
+    /// The children that its current `split` station waits for.
+    pub children: Vec<TicketId>,
+    pub filed: Timestamp,
+
+    pub state: State,
+    /// When it came into this state.
+    pub since: Timestamp,
+    pub place: Place,
+    pub run: Run,
+    /// Its edits so far. Only `published` says that anyone else can see them.
+    pub change: Option<Change>,
+    /// File artifacts by name.
+    pub artifacts: BTreeMap<String, ContentId>,
+    /// Paths that a station with `lock` wrote, each with that station's name.
+    pub locked: BTreeMap<String, String>,
+    /// The agent that worked at each station, by its name in the pipeline.
+    pub agents: BTreeMap<String, String>,
+    /// A job that has finished and whose gates have not.
+    pub ungated: Option<Finished>,
+    /// The last judgement of the gates.
+    pub gated: Option<Gated>,
+    /// The last message of the agent that wrote the change.
+    pub claim: String,
+    /// The commit of its open pull request.
+    pub published: Option<CommitId>,
+    /// The commit that the merge queue is about to land, or has landed.
+    pub landing: Option<CommitId>,
+    pub merged: Option<CommitId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Person {
+    pub name: String,
+    pub email: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    /// Filed, and not started.
+    New,
+    /// A run is working on it, or was until its process died.
+    Running,
+    /// It waits for a sign-off, a go-ahead or its children.
+    Waiting,
+    /// It is signed, and in the merge queue.
+    Queued,
+    /// Its run ended, and it waits for `andon iterate`.
+    Halted,
+    Done,
+    Dropped,
+}
+
+impl State {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Queued => "queued",
+            Self::Halted => "halted",
+            Self::Done => "done",
+            Self::Dropped => "dropped",
+        }
+    }
+
+    pub fn is_closed(self) -> bool {
+        matches!(self, Self::Done | Self::Dropped)
+    }
+}
+
+/// The ticket's latest run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    /// Counts from 1.
+    pub number: u32,
+    /// Agent jobs that counted.
+    pub attempts: u32,
+    /// A cap that the operator gave this run by hand.
+    pub usd_cap: Option<Usd>,
+    pub outcome: Option<Outcome>,
+    pub reason: String,
+}
+
+/// One commit on top of a base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub base: CommitId,
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+/// What a job left for the gates to judge.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finished {
+    pub verdict: Result<Verdict, Failure>,
+}
+
+/// What the gates said about one tree on one base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gated {
+    pub base: CommitId,
+    pub tree: TreeId,
+    pub gates: Vec<GateResult>,
+    pub findings: Vec<Finding>,
+    /// The checks that this tree has passed.
+    pub passed_checks: BTreeSet<String>,
+}
+
+/// A person's signature. It holds for exactly this content, on this base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SignOff {
+    pub ticket: TicketId,
+    pub station: String,
+    pub base: CommitId,
+    /// A tree, or the digest of a file artifact.
+    pub content: String,
+    pub signer: Person,
+    pub at: Timestamp,
+}
+
+impl Ticket {
+    pub fn title(&self) -> String {
+        crate::text::headline(&self.text, 72)
+    }
+
+    /// The branch of its pull request.
+    pub fn branch(&self) -> String {
+        format!("andon/{}", self.id)
+    }
+}
+
+impl fmt::Display for Person {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} <{}>", self.name, self.email)
+    }
+}
