@@ -1,1 +1,3 @@
+//! Parts that andon's tests and benchmarks share.
 
+pub mod model;
