@@ -81,7 +81,9 @@ impl Screen<'_> {
             !text.starts_with("data:") && (is_address || word == "filedata" && text.contains(':'))
         });
         match word.as_str() {
-            "tools" | "definition" => self.tool(value),
+            "tools" => self.tool(value),
+            // An object is a tool that Anthropic adds in mid-conversation. A string is a grammar.
+            "definition" if value.is_object() => self.tool(value),
             "mcpservers" => self.need(true, ProviderTool::Mcp, key),
             word => {
                 self.need(fetches || WEB_FIELDS.contains(&word), ProviderTool::Web, key)?;
@@ -144,6 +146,7 @@ mod tests {
             r#"{"tools": [{"type": "bash_20250124"}, {"type": "text_editor_20250728"}]}"#,
             r#"{"tools": [{"type": "function", "function": {"parameters": {"prompt": 1}}}]}"#,
             r#"{"tools": [{"type": "shell", "environment": {"type": "local"}}]}"#,
+            r#"{"tools": [{"type": "custom", "format": {"definition": "start: /.+/"}}]}"#,
             r#"{"tools": [{"functionDeclarations": [{"name": "google_web_search"}]}]}"#,
             r#"{"input": [{"tools": [{"type": "namespace", "tools": [{"type": "custom"}]}]}]}"#,
             r#"{"input": [{"content": [{"image_url": "data:image/png;base64,AA"}]}]}"#,
