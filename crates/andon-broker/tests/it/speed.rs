@@ -22,7 +22,7 @@ fn median(mut work: impl FnMut()) -> Duration {
 
 #[test]
 fn a_streamed_call_is_not_held_up() {
-    for turns in [50, 500] {
+    for (turns, ceiling) in [(50, CEILING), (500, 10 * CEILING)] {
         let (model, job) = Job::with_model();
         let text = "let answer = \"text\";\n".repeat(40);
         let turn = json!({"role": "user", "content": [{"type": "text", "text": text}]});
@@ -32,7 +32,7 @@ fn a_streamed_call_is_not_held_up() {
         let [direct, through] = [direct, job.connect()]
             .map(|mut peer| median(|| assert!(peer.post(MESSAGES, "", &body).answer().whole)));
         println!("{} kB: {direct:?} direct, {through:?} through the gateway", body.len() / 1000);
-        assert!(turns > 50 || through < direct + CEILING);
+        assert!(through < direct + ceiling);
     }
 }
 
