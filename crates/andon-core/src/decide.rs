@@ -123,6 +123,27 @@ pub fn decide(line: &Line, attempts: u32, place: &Place, fact: &Fact) -> (Place,
     (turn.place, step)
 }
 
+/// Whether a result at this position counts as progress, and so needs green gates.
+pub fn goes_on(line: &Line, position: usize, result: &str) -> bool {
+    match route(line, position, result) {
+        Some(Route::Station(to)) => to > position,
+        Some(Route::Done | Route::Outcome(Outcome::Success)) => true,
+        Some(Route::Line(_)) => result == PASS,
+        Some(Route::Outcome(_) | Route::Dropped) | None => false,
+    }
+}
+
+fn route(line: &Line, position: usize, result: &str) -> Option<Route> {
+    let station = line.stations.get(position)?;
+    let by_person = matches!(station.kind, Kind::Ask { .. } | Kind::Sign { .. });
+    station.routes.get(result).cloned().or_else(|| match result {
+        PASS if position + 1 == line.stations.len() => Some(Route::Done),
+        PASS => Some(Route::Station(position + 1)),
+        REJECTED if by_person => Some(Route::Dropped),
+        _ => Outcome::from_word(result).filter(|end| *end != Outcome::Success).map(Route::Outcome),
+    })
+}
+
 fn end(outcome: Outcome, reason: impl Into<String>) -> Step {
     Step::End { outcome, reason: reason.into() }
 }
@@ -142,35 +163,19 @@ impl Turn<'_> {
             // An answer ends the wait and starts a new run.
             self.place.entries.clear();
         }
-        let Some(route) = self.route(&verdict.result) else {
+        let Some(route) = route(self.line, self.place.station, &verdict.result) else {
             let (name, result) = (&self.station.name, &verdict.result);
             return end(
                 Outcome::Flawed,
                 format!("`{name}` has no route for the result `{result}`"),
             );
         };
-        let goes_on = match route {
-            Route::Station(to) => to > self.place.station,
-            Route::Done | Route::Outcome(Outcome::Success) => true,
-            Route::Outcome(_) | Route::Dropped => false,
-            Route::Line(_) => verdict.result == PASS,
-        };
         match red {
-            Some(failure) if goes_on => self.retry(failure),
+            Some(failure) if goes_on(self.line, self.place.station, &verdict.result) => {
+                self.retry(failure)
+            }
             _ => self.take(route, verdict),
         }
-    }
-
-    fn route(&self, result: &str) -> Option<Route> {
-        let by_person = matches!(self.station.kind, Kind::Ask { .. } | Kind::Sign { .. });
-        self.station.routes.get(result).cloned().or_else(|| match result {
-            PASS if self.place.station + 1 == self.line.stations.len() => Some(Route::Done),
-            PASS => Some(Route::Station(self.place.station + 1)),
-            REJECTED if by_person => Some(Route::Dropped),
-            _ => Outcome::from_word(result)
-                .filter(|end| *end != Outcome::Success)
-                .map(Route::Outcome),
-        })
     }
 
     fn take(&mut self, route: Route, verdict: &Verdict) -> Step {
@@ -212,7 +217,7 @@ impl Turn<'_> {
             return step;
         };
         // A route for `flawed` may not carry a failure forward as if it had passed.
-        match self.route(Outcome::Flawed.word()) {
+        match route(self.line, self.place.station, Outcome::Flawed.word()) {
             Some(Route::Station(to)) if to >= self.place.station => end(Outcome::Flawed, reason),
             Some(Route::Done | Route::Outcome(Outcome::Success)) | None => {
                 end(Outcome::Flawed, reason)

@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Agent, Limits, Size, Span};
+use crate::host::Host;
 use crate::id::{CommitId, TreeId};
-use crate::usage::Meter;
+use crate::usage::{Meter, Usage};
 
 /// The work tree, inside every sandbox.
 pub const WORK: &str = "/ws";
@@ -72,6 +73,22 @@ pub struct Job {
     /// Whether the work tree is wanted back.
     pub returns_tree: bool,
     pub limits: Limits,
+}
+
+impl Job {
+    /// A job on the base itself, with no files in or out.
+    pub fn on_base(owner: &str, base: &CommitId, task: Task, limits: Limits) -> Self {
+        Self {
+            owner: owner.to_owned(),
+            base: base.clone(),
+            commit: base.clone(),
+            task,
+            inputs: BTreeMap::new(),
+            outputs: Vec::new(),
+            returns_tree: false,
+            limits,
+        }
+    }
 }
 
 /// How a job ended.
@@ -146,9 +163,29 @@ pub struct JobResult {
     pub failure: Option<String>,
     /// What the job made that could not be taken out of the sandbox, and why.
     pub left_behind: Vec<String>,
+    pub used: Usage,
+    /// Set if the job's last model call failed for the provider's own reasons.
+    pub outage: Option<Outage>,
+    pub refused_hosts: Vec<Host>,
 }
 
 impl JobResult {
+    /// The result of a job that did nothing.
+    pub fn ended(ending: Ending) -> Self {
+        Self {
+            ending,
+            tree: None,
+            outputs: BTreeMap::new(),
+            printed: String::new(),
+            message: String::new(),
+            failure: None,
+            left_behind: Vec::new(),
+            used: Usage::default(),
+            outage: None,
+            refused_hosts: Vec::new(),
+        }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0) && self.failure.is_none()
     }
@@ -158,10 +195,14 @@ impl JobResult {
 pub trait Watcher: Sync {
     /// Whether the job must end now. Asked several times a second.
     fn wants_stop(&self) -> bool;
+    /// A job with this title starts.
+    fn begin(&self, title: &str);
     /// One line on what the job is doing.
     fn activity(&self, text: &str);
     /// A piece of the job's log.
     fn log(&self, bytes: &[u8]);
+    /// A piece of an agent CLI's own stream of events.
+    fn transcript(&self, bytes: &[u8]);
     fn meter(&self) -> Arc<dyn Meter>;
 }
 

@@ -11,6 +11,7 @@ pub use file::LineFile;
 pub use rules::refuse_cycles;
 
 use crate::config::Span;
+use crate::id::TicketId;
 use crate::job::Tool;
 use crate::paths::Glob;
 use crate::problem::Problem;
@@ -104,6 +105,11 @@ impl Line {
     /// Whether an artifact lives in the git tree, and not in a file of its own.
     pub fn in_tree(&self, artifact: &str) -> bool {
         artifact == COMMIT || self.artifacts.contains_key(artifact)
+    }
+
+    /// Where a named part of the tree lies for one ticket.
+    pub fn artifact_glob(&self, artifact: &str, ticket: &TicketId) -> Option<Glob> {
+        self.artifacts.get(artifact).map(|glob| glob.fill("TICKET", ticket.as_str()))
     }
 
     pub fn writes_tree(&self, station: &Station) -> bool {

@@ -17,6 +17,14 @@ impl Glob {
         &self.0
     }
 
+    /// Whether every path that `other` matches surely matches this too.
+    pub fn covers(&self, other: &Self) -> bool {
+        let folder = self.0.strip_suffix("/**").unwrap_or(&self.0);
+        self == other
+            || self.0 == "**"
+            || other.0.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+    }
+
     /// The same glob with a placeholder filled in. `value` must hold no glob syntax.
     pub fn fill(&self, placeholder: &str, value: &str) -> Self {
         Self(self.0.replace(placeholder, value))

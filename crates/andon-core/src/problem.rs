@@ -11,6 +11,13 @@ pub enum Cause {
     Blocked,
 }
 
+impl Cause {
+    /// Whatever is not a person's mistake blocks.
+    pub fn of(error: &anyhow::Error) -> Self {
+        error.downcast_ref::<Problem>().map_or(Self::Blocked, |problem| problem.cause)
+    }
+}
+
 /// What failed, and what to do next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::decide::{Failure, Place};
 use crate::finding::{Finding, GateResult};
 use crate::id::{CommitId, ContentId, TicketId, TreeId};
+use crate::line::Line;
 use crate::paths::Glob;
+use crate::problem::Problem;
 use crate::usage::Usd;
 use crate::verdict::{Outcome, Verdict};
 
@@ -44,8 +46,8 @@ pub struct Ticket {
     pub change: Option<Change>,
     /// File artifacts by name.
     pub artifacts: BTreeMap<String, ContentId>,
-    /// Paths that a station with `lock` wrote, each with that station's name.
-    pub locked: BTreeMap<String, String>,
+    /// The station that last wrote each path of the change.
+    pub written_by: BTreeMap<String, String>,
     /// The agent that worked at each station, by its name in the pipeline.
     pub agents: BTreeMap<String, String>,
     /// A job that has finished and whose gates have not.
@@ -56,9 +58,10 @@ pub struct Ticket {
     pub claim: String,
     /// The commit of its open pull request.
     pub published: Option<CommitId>,
-    /// The commit that the merge queue is about to land, or has landed.
-    pub landing: Option<CommitId>,
-    pub merged: Option<CommitId>,
+    /// What the merge queue is about to land.
+    pub landing: Option<Change>,
+    /// What it merged last.
+    pub merged: Option<Change>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,6 +130,8 @@ pub struct Change {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finished {
     pub verdict: Result<Verdict, Failure>,
+    /// Edits that the station may not make, and that were left out of the change.
+    pub breaches: Vec<Finding>,
 }
 
 /// What the gates said about one tree on one base.
@@ -152,7 +157,75 @@ pub struct SignOff {
     pub at: Timestamp,
 }
 
+/// What a person, or a `split`, asks for.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub text: String,
+    pub owner: Person,
+    pub target: String,
+    pub write_set: Vec<Glob>,
+    pub line: String,
+}
+
+/// Refuses text that a ticket cannot hold, and tidies the rest.
+pub fn checked_text(text: &str) -> Result<String, Problem> {
+    let text = crate::text::plain(text).trim().to_owned();
+    if text.is_empty() {
+        return Err(Problem::usage("the text is empty").hint("say what should change, and why"));
+    }
+    check_length(text.len()).map(|()| text)
+}
+
+pub fn check_length(bytes: usize) -> Result<(), Problem> {
+    if bytes > TEXT_LIMIT {
+        return Err(Problem::usage(format!(
+            "the text is longer than the limit of {TEXT_LIMIT} bytes"
+        ))
+        .hint("commit long material to the repository, and name the file in the ticket"));
+    }
+    Ok(())
+}
+
 impl Ticket {
+    pub fn new(id: TicketId, request: Request, line_text: String, now: Timestamp) -> Self {
+        Self {
+            id,
+            text: request.text,
+            owner: request.owner,
+            target: request.target,
+            write_set: request.write_set,
+            line: request.line,
+            line_text,
+            parent: None,
+            needs: Vec::new(),
+            children: Vec::new(),
+            filed: now,
+            state: State::New,
+            since: now,
+            place: Place::default(),
+            run: Run::default(),
+            change: None,
+            artifacts: BTreeMap::new(),
+            written_by: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            ungated: None,
+            gated: None,
+            claim: String::new(),
+            published: None,
+            landing: None,
+            merged: None,
+        }
+    }
+
+    /// The line that it is on, as that read when it entered.
+    pub fn load_line(&self) -> Result<Line, Problem> {
+        Line::parse(
+            &self.line,
+            &format!("the line of ticket {}", self.id),
+            self.line_text.as_bytes(),
+        )
+    }
+
     pub fn title(&self) -> String {
         crate::text::headline(&self.text, 72)
     }

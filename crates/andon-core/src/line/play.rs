@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Line;
 use crate::decide::{Fact, Failure, Place, Step, decide};
 use crate::problem::Problem;
-use crate::verdict::{Outcome, Verdict};
+use crate::verdict::{Outcome, PASS, Verdict};
 
 /// The words of a script that stand for something other than a station's result.
 pub const EVENTS: [&str; 5] = ["red", "conflict", "iterate", "news", "expired"];
@@ -56,6 +56,12 @@ pub fn play(line: &Line, attempts: u32, script: &[impl AsRef<str>]) -> Result<Ve
         moves.push(Move { given: given.to_owned(), station, next, reason });
     }
     Ok(moves)
+}
+
+/// Plays `pass` until the ticket leaves the line or its run ends.
+pub fn all_passing(line: &Line, attempts: u32) -> Vec<Move> {
+    let scripts = (1..=line.stations.len()).map(|length| vec![PASS; length]);
+    scripts.map_while(|script| play(line, attempts, &script).ok()).last().unwrap_or_default()
 }
 
 fn fact(word: &str) -> Fact {

@@ -1,0 +1,84 @@
+//! Opens the user's repository and answers questions about it.
+
+use std::path::{Path, PathBuf};
+
+use andon_core::id::{CommitId, TreeId};
+use andon_core::problem::Problem;
+use andon_core::ticket::Person;
+use anyhow::{Context, Result};
+use gix::ObjectId;
+
+#[derive(Clone)]
+pub struct Repo {
+    shared: gix::ThreadSafeRepository,
+    common_dir: PathBuf,
+    work_dir: Option<PathBuf>,
+}
+
+impl Repo {
+    /// Opens the repository that holds `folder`.
+    pub fn discover(folder: &Path) -> Result<Self> {
+        let mut repo = gix::discover(folder).map_err(|_| {
+            Problem::usage(format!("{} is not in a git repository", folder.display()))
+                .hint("go to your project, or start one with `git init` and a first commit")
+        })?;
+        // A replacement would let the tree that is read differ from the tree that is named.
+        repo.objects.ignore_replacements = true;
+        let common_dir = repo.common_dir().canonicalize()?;
+        let work_dir = repo.workdir().map(Path::canonicalize).transpose()?;
+        Ok(Self { shared: repo.into_sync(), common_dir, work_dir })
+    }
+
+    pub(crate) fn gix(&self) -> gix::Repository {
+        let mut repo = self.shared.to_thread_local();
+        repo.objects.ignore_replacements = true;
+        repo
+    }
+
+    /// The git folder that all linked work trees share. It is the repository's identity.
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    /// The work tree that it was opened from.
+    pub fn work_dir(&self) -> Option<&Path> {
+        self.work_dir.as_deref()
+    }
+
+    /// Who git says the user is.
+    pub fn user(&self) -> Option<Person> {
+        let repo = self.gix();
+        let author = repo.author()?.ok()?;
+        Some(Person { name: author.name.to_string(), email: author.email.to_string() })
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        let repo = self.gix();
+        let found = repo.find_commit(oid(commit.as_str())?);
+        let found = found.with_context(|| format!("cannot read the commit {commit}"))?;
+        Ok(TreeId::new(found.tree_id()?.to_string()))
+    }
+
+    /// The newest commit that both have in their history.
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        let repo = self.gix();
+        let base = repo.merge_base(oid(one.as_str())?, oid(other.as_str())?)?;
+        Ok(base.map(|base| CommitId::new(base.to_string())))
+    }
+
+    /// Whether `commit` is `tip` or in its history. A commit that is gone is not.
+    pub fn is_ancestor(&self, commit: &CommitId, tip: &CommitId) -> Result<bool> {
+        if commit == tip {
+            return Ok(true);
+        }
+        Ok(self.has(commit)? && self.merge_base(commit, tip)?.as_ref() == Some(commit))
+    }
+
+    pub fn has(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.gix().has_object(oid(commit.as_str())?))
+    }
+}
+
+pub(crate) fn oid(hex: &str) -> Result<ObjectId> {
+    ObjectId::from_hex(hex.as_bytes()).with_context(|| format!("`{hex}` is not a git object id"))
+}
