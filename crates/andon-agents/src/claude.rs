@@ -37,6 +37,8 @@ pub(crate) fn launch(request: &Request) -> Result<Launch, Problem> {
     .option("model", request.model)
     .variable("ANTHROPIC_BASE_URL", &request.endpoint.url())
     .variable("ANTHROPIC_API_KEY", PLACEHOLDER_KEY)
+    // So few tools need no search, which not every compatible server has.
+    .variable("ENABLE_TOOL_SEARCH", "false")
     .switches(&[
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",

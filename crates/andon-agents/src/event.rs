@@ -44,7 +44,9 @@ impl Event<'_> {
             "webfetch" | "websearch" | "web_fetch" | "google_web_search" => "web",
             _ => name,
         };
-        Self::action(verb, SUBJECTS.iter().find_map(|key| input[key].as_str()).unwrap_or_default())
+        let patched = || text(&input["patchText"]).split_once(" File: ").map(|(_, rest)| rest);
+        let subject = SUBJECTS.iter().find_map(|key| input[key].as_str()).or_else(patched);
+        Self::action(verb, subject.unwrap_or_default())
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) fn launch(request: &Request) -> Result<Launch, Problem> {
     .variable("GEMINI_API_KEY", PLACEHOLDER_KEY)
     .home_file(".gemini/settings.json", &settings.to_string())
     // No setting keeps it from reading `.gemini/.env`.
-    .mask(".gemini"))
+    .masks(&[".gemini"]))
 }
 
 pub(crate) fn events(line: &Value) -> Vec<Event<'_>> {

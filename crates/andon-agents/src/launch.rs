@@ -42,7 +42,7 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     /// Files to write, by path from the home folder.
     pub home_files: BTreeMap<String, String>,
-    /// Folders of the work tree to hide behind an empty one, if they exist.
+    /// Folders and files of the work tree to hide behind empty ones, if they exist.
     pub masks: Vec<String>,
 }
 
@@ -72,8 +72,8 @@ impl Launch {
         self
     }
 
-    pub(crate) fn mask(mut self, folder: &str) -> Self {
-        self.masks.push(folder.to_owned());
+    pub(crate) fn masks(mut self, paths: &[&str]) -> Self {
+        self.masks.extend(paths.iter().map(|&path| path.to_owned()));
         self
     }
 }
@@ -135,5 +135,103 @@ pub fn launch(agent: &Agent, tools: &[Tool], endpoints: &[Endpoint]) -> Result<L
             cli.program(),
             endpoints.len()
         ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn cli(cli: Cli, model: Option<&str>) -> Agent {
+        Agent::Cli { cli, model: model.map(str::to_owned), provider: "corp".to_owned() }
+    }
+
+    fn command() -> Agent {
+        Agent::Command { command: "sh agent.sh".into(), model: Some("m".into()), provider: None }
+    }
+
+    fn corp(api: Api) -> Vec<Endpoint> {
+        vec![Endpoint { name: "corp".to_owned(), api }]
+    }
+
+    #[test]
+    fn what_a_cli_cannot_do_is_refused() {
+        let usual = &Tool::USUAL[..];
+        for (agent, tools, endpoints, expected) in [
+            (cli(Cli::Claude, None), usual, corp(Api::Openai), "`corp` speaks `openai`"),
+            (cli(Cli::Codex, None), usual, corp(Api::Gemini), "`corp` speaks `gemini`"),
+            (cli(Cli::Gemini, None), usual, corp(Api::Anthropic), "`corp` speaks `anthropic`"),
+            (cli(Cli::Claude, None), usual, Vec::new(), "exactly one provider"),
+            (cli(Cli::Claude, Some("a\0")), usual, corp(Api::Anthropic), "not a model's name"),
+            (cli(Cli::Opencode, None), usual, corp(Api::Openai), "no default model"),
+            (cli(Cli::Codex, None), &[Tool::Read, Tool::Shell], corp(Api::Openai), "cannot work"),
+            (command(), &[Tool::Read, Tool::Edit], Vec::new(), "cannot narrow"),
+        ] {
+            let problem = launch(&agent, tools, &endpoints).unwrap_err();
+            assert!(problem.message.contains(expected), "{agent}: {problem}");
+        }
+    }
+
+    #[test]
+    fn a_cli_is_offered_only_the_listed_tools() {
+        let start = |which, api| launch(&cli(which, None), &[Tool::Shell], &corp(api)).unwrap();
+        assert!(start(Cli::Claude, Api::Anthropic).argv.contains(&"--tools=Bash".to_owned()));
+
+        let gemini = start(Cli::Gemini, Api::Gemini);
+        let settings: Value = gemini.home_files[".gemini/settings.json"].parse().unwrap();
+        assert_eq!(settings["tools"]["core"], json!(["run_shell_command"]));
+
+        // The order matters: the last rule that matches wins.
+        let rules = r#""permission":{"*":"deny","external_directory":"allow","bash":"allow"}"#;
+        assert!(
+            start(Cli::Opencode, Api::Anthropic).env["OPENCODE_CONFIG_CONTENT"].contains(rules)
+        );
+    }
+
+    #[test]
+    fn codex_distrusts_the_project_and_searches_only_when_asked() {
+        for (more, search) in [(Tool::Read, "disabled"), (Tool::Web, "live")] {
+            let tools = [Tool::Edit, Tool::Shell, more];
+            let codex = launch(&cli(Cli::Codex, None), &tools, &corp(Api::Openai)).unwrap();
+            let config: Value = toml::from_str(&codex.home_files[".codex/config.toml"]).unwrap();
+            assert_eq!(config["web_search"], search);
+            assert_eq!(config["projects"]["/ws"]["trust_level"], "untrusted");
+            let provider = &config["model_providers"]["andon"];
+            assert_eq!(provider["base_url"], "http://127.0.0.1:3128/corp/v1");
+        }
+    }
+
+    #[test]
+    fn a_models_name_stays_data() {
+        let name = "--help \"{file:/etc/passwd}{env:HOME}";
+        let start = |which| launch(&cli(which, Some(name)), &Tool::USUAL, &corp(Api::Openai));
+        assert_eq!(start(Cli::Codex).unwrap().argv.pop(), Some(format!("--model={name}")));
+
+        let text = &start(Cli::Opencode).unwrap().env["OPENCODE_CONFIG_CONTENT"];
+        assert!(!text.contains("{file:") && !text.contains("{env:"));
+        let config: Value = text.parse().unwrap();
+        assert_eq!(config["provider"]["andon"]["models"], json!({ name: {} }));
+    }
+
+    #[test]
+    fn a_command_gets_the_variables_of_each_protocol_that_it_may_call() {
+        let mut endpoints = corp(Api::Openai);
+        endpoints.push(Endpoint { name: "openai".to_owned(), api: Api::Openai });
+        endpoints.push(Endpoint { name: "local".to_owned(), api: Api::Anthropic });
+        let started = launch(&command(), &Tool::USUAL, &endpoints).unwrap();
+        assert_eq!(started.argv, ["sh", "-c", "sh agent.sh"]);
+        assert_eq!(
+            json!(started.env),
+            json!({
+                "ANDON_MODEL": "m",
+                "ANTHROPIC_API_KEY": "andon-placeholder-key",
+                "ANTHROPIC_BASE_URL": "http://127.0.0.1:3128/local",
+                "OPENAI_API_BASE": "http://127.0.0.1:3128/openai/v1",
+                "OPENAI_API_KEY": "andon-placeholder-key",
+                "OPENAI_BASE_URL": "http://127.0.0.1:3128/openai/v1",
+            })
+        );
     }
 }

@@ -76,8 +76,8 @@ pub(crate) fn launch(request: &Request) -> Result<Launch, Problem> {
         ])
         .home_file(".config/opencode/package-lock.json", PLUGIN_LOCK)
         .home_file(".config/opencode/node_modules/.keep", "")
-        // It runs `.opencode/plugin/*.js` whatever it is told.
-        .mask(".opencode"))
+        // Whatever it is told, it runs the plugins that these hold or name.
+        .masks(&[".opencode", "opencode.json", "opencode.jsonc"]))
 }
 
 /// There is no final event. The work is done when the last step asks for no further one.

@@ -120,3 +120,123 @@ fn parse(line: &str) -> Option<serde_json::Value> {
     }
     serde_json::from_str(line).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn play(cli: Cli, events: &[Value]) -> (Vec<String>, Said) {
+        let mut transcript =
+            Transcript::new(&Agent::Cli { cli, model: None, provider: "p".into() });
+        let shown = events.iter().flat_map(|event| transcript.line(&event.to_string())).collect();
+        (shown, transcript.finish("not the message"))
+    }
+
+    fn piece(content: &str) -> Value {
+        json!({ "type": "message", "role": "assistant", "content": content, "delta": true })
+    }
+
+    /// The same work as each CLI reports it. The last event is the final one.
+    fn work(cli: Cli) -> Vec<Value> {
+        let (file, words) = ("/ws/src/x.rs", "Fixed.\nAll tests pass.");
+        match cli {
+            Cli::Claude => vec![
+                json!({ "type": "assistant", "message": { "content": [
+                    { "type": "thinking", "thinking": "Hm." },
+                    { "type": "tool_use", "name": "Edit", "input": { "file_path": file } },
+                    { "type": "tool_use", "name": "Bash", "input": { "command": "cargo test" } },
+                    { "type": "text", "text": words },
+                ] } }),
+                json!({ "type": "result", "is_error": false }),
+            ],
+            Cli::Codex => vec![
+                json!({ "type": "item.completed",
+                    "item": { "type": "file_change", "changes": [{ "path": file }] } }),
+                json!({ "type": "item.started",
+                    "item": { "type": "command_execution", "command": "/bin/sh -c 'cargo test'" } }),
+                json!({ "type": "item.completed", "item": { "type": "agent_message", "text": words } }),
+                json!({ "type": "turn.completed" }),
+            ],
+            Cli::Gemini => vec![
+                json!({ "type": "message", "role": "user", "content": "The prompt." }),
+                json!({ "type": "tool_use", "tool_name": "replace", "parameters": { "file_path": file } }),
+                piece(" "),
+                json!({ "type": "tool_use", "tool_name": "run_shell_command",
+                    "parameters": { "command": "cargo test" } }),
+                piece(&words[..3]),
+                piece(&words[3..]),
+                json!({ "type": "result", "status": "success" }),
+            ],
+            Cli::Opencode => vec![
+                json!({ "type": "tool_use", "part": { "tool": "apply_patch", "state": { "input":
+                    { "patchText": "*** Begin Patch\n*** Update File: src/x.rs\n@@" } } } }),
+                json!({ "type": "tool_use",
+                    "part": { "tool": "bash", "state": { "input": { "command": "cargo test" } } } }),
+                json!({ "type": "step_finish", "part": { "reason": "tool-calls" } }),
+                json!({ "type": "text", "part": { "text": words } }),
+                json!({ "type": "step_finish", "part": { "reason": "stop" } }),
+            ],
+        }
+    }
+
+    #[test]
+    fn every_cli_reads_the_same() {
+        for cli in Cli::ALL {
+            let (shown, said) = play(cli, &work(cli));
+            assert_eq!(shown, ["edit src/x.rs", "$ cargo test", "Fixed."], "{cli:?}");
+            assert_eq!(said, Said { message: "Fixed.\nAll tests pass.".into(), failure: None });
+        }
+    }
+
+    #[test]
+    fn output_that_lacks_its_final_event_is_a_failure() {
+        for cli in Cli::ALL {
+            let mut events = work(cli);
+            events.pop();
+            let expected = format!("`{}` ended without its final event", cli.program());
+            assert_eq!(play(cli, &events).1.failure, Some(expected));
+        }
+    }
+
+    #[test]
+    fn a_failure_keeps_the_clis_reason() {
+        let error = json!({ "message": "no credit" });
+        for (cli, event) in [
+            (
+                Cli::Claude,
+                json!({ "type": "result", "subtype": "success", "is_error": true, "result": "no credit" }),
+            ),
+            (Cli::Codex, json!({ "type": "turn.failed", "error": error })),
+            (Cli::Gemini, json!({ "type": "result", "status": "error", "error": error })),
+            (Cli::Opencode, json!({ "type": "error", "error": { "data": error } })),
+        ] {
+            assert_eq!(play(cli, &[event]).1.failure.as_deref(), Some("no credit"), "{cli:?}");
+        }
+    }
+
+    #[test]
+    fn endless_words_are_cut_and_shown_as_one_harmless_line() {
+        let mut events = vec![piece(&"\u{1b}[2Jé".repeat(5000)); 20];
+        events.push(json!({ "type": "result", "status": "success" }));
+        let (shown, said) = play(Cli::Gemini, &events);
+        assert!((MESSAGE_LIMIT - 4..=MESSAGE_LIMIT).contains(&said.message.len()));
+        assert_eq!(shown[0].chars().count(), WIDTH);
+        assert!(!shown[0].contains('\u{1b}'));
+    }
+
+    #[test]
+    fn a_line_that_would_take_much_memory_is_noise() {
+        let event = json!({ "type": "turn.completed", "usage": vec![0; VALUE_LIMIT] });
+        assert!(play(Cli::Codex, &[event]).1.failure.is_some());
+    }
+
+    #[test]
+    fn a_commands_message_is_the_end_of_its_output() {
+        let agent = Agent::Command { command: "x".into(), model: None, provider: None };
+        let mut transcript = Transcript::new(&agent);
+        assert!(transcript.line(r#"{"type":"error","message":"x"}"#).is_empty());
+        assert_eq!(transcript.finish("Done.\n"), Said { message: "Done.".into(), failure: None });
+    }
+}
