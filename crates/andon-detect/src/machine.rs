@@ -48,6 +48,11 @@ impl Machine {
         Self { env: env.clone(), etc: PathBuf::from("/etc") }
     }
 
+    #[cfg(test)]
+    pub(crate) fn with_etc(self, etc: PathBuf) -> Self {
+        Self { etc, ..self }
+    }
+
     /// The file that runs as `program`, looking through version managers' shims.
     ///
     /// An active Python virtual environment is passed over, as it belongs to the user's own

@@ -66,12 +66,39 @@ mod tests {
     fn the_file_shows_what_was_found() {
         let project = Project {
             setup: Some("cargo fetch\n(cd web && npm ci)".to_owned()),
-            checks: vec![("test".to_owned(), "\"$HOME/.venv/bin/python\" -m pytest".to_owned())],
+            checks: vec![("test".to_owned(), "~/.venv/bin/python -m pytest".to_owned())],
             env: [("CI".to_owned(), "true".to_owned())].into(),
             protected: vec!["e2e/**".to_owned()],
             ..Project::default()
         };
-        insta::assert_snapshot!(pipeline_yml(&project, Some(Cli::Codex)), @"");
+        insta::assert_snapshot!(pipeline_yml(&project, Some(Cli::Codex)), @r#"
+        # How andon works on this repository. It reads this file from the target branch, so
+        # a change counts once it is committed.
+
+        # claude, codex, gemini or opencode, with an optional `model`; or any `command`.
+        agents:
+          default: { cli: codex }
+
+        # Installs the dependencies. It runs again when a manifest or a lock file changes.
+        setup: |-
+          cargo fetch
+          (cd web && npm ci)
+
+        # Each must exit 0 before a change becomes a pull request. At least one is needed.
+        checks:
+          test:
+            run: ~/.venv/bin/python -m pytest
+
+        # Variables for every job. Never a secret.
+        env:
+          CI: "true"
+
+        # Paths that no agent may change, besides the built-in ones.
+        protected:
+        - e2e/**
+
+        # limits: { attempts: 3, attempt_time: 30m, usd_per_run: 5 }
+        "#);
     }
 
     #[test]
@@ -87,7 +114,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn any_command_reads_back_unchanged(run in r"[ -~é]{0,4}[!-~][ -~é\n]{0,150}") {
+        fn any_command_reads_back_unchanged(run in r"[ -~é\n]{0,150}[!-~]") {
             let project = Project {
                 setup: Some(run.clone()),
                 checks: vec![("test".to_owned(), run.clone())],

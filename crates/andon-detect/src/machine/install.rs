@@ -61,8 +61,10 @@ impl Install<'_> {
             self.mount([if launcher == real { launcher } else { folder }]);
             self.executable(&real);
         }
-        if name == "uv" {
-            self.uv_pythons();
+        match name {
+            "uv" => self.uv_pythons(),
+            "mvn" | "gradle" => self.program(&self.machine.which("java")?)?,
+            _ => {}
         }
         Some(())
     }

@@ -11,9 +11,8 @@ use super::{Machine, children, name_of};
 const PREFIX: &[&str] = &["bin", "include", "lib", "lib64", "libexec"];
 
 /// A file that marks a kind of installation, and the further parts that this kind has.
-const KINDS: [(&str, &[&str]); 5] = [
+const KINDS: [(&str, &[&str]); 4] = [
     ("pyvenv.cfg", &["pyvenv.cfg"]),
-    ("conda-meta", &["compiler_compat", "go", "share", "ssl/cacert.pem", "ssl/cert.pem"]),
     // Go.
     ("pkg/tool", &["VERSION", "api", "go.env", "misc", "pkg", "src"]),
     // A JDK.
@@ -22,27 +21,32 @@ const KINDS: [(&str, &[&str]); 5] = [
     ("boot", &["boot", "conf/logging"]),
 ];
 
+const CONDA: &[&str] = &["compiler_compat", "go", "share", "ssl/cacert.pem", "ssl/cert.pem"];
+
 const DOTNET: &[&str] =
     &["dotnet", "host", "metadata", "packs", "sdk", "sdk-manifests", "shared", "templates"];
 
 /// The paths that a program at `file` needs. They may not all exist.
 pub(super) fn parts(machine: &Machine, file: &Path) -> Vec<PathBuf> {
-    let within = |root: &Path, parts: &[&str]| parts.iter().map(|part| root.join(part)).collect();
     if let Some(packages) = node_packages(file) {
         return vec![packages];
     }
+    let is_conda = |root: &&Path| root.join("conda-meta").is_dir() && !holds_home(machine, root);
+    // Wherever it lies in a conda environment, it is linked against that environment's libraries.
+    if let Some(root) = file.ancestors().skip(1).find(is_conda) {
+        let compilers = children(root).into_iter().filter(|part| name_of(part).contains("-conda-"));
+        return within(root, PREFIX).chain(within(root, CONDA)).chain(compilers).collect();
+    }
     if let Some(root) = dotnet_root(file) {
-        return within(root, DOTNET);
+        return within(root, DOTNET).collect();
     }
     let Some(prefix) = prefix(machine, file) else { return vec![file.to_owned()] };
     let kinds = KINDS.into_iter().filter(|(mark, _)| prefix.join(mark).exists());
-    let mut parts: Vec<PathBuf> = within(prefix, PREFIX);
-    parts.extend(kinds.flat_map(|(_, parts)| parts).map(|part| prefix.join(part)));
-    if prefix.join("conda-meta").exists() {
-        // The system root of conda's compilers.
-        parts.extend(children(prefix).into_iter().filter(|part| name_of(part).contains("-conda-")));
-    }
-    parts
+    within(prefix, PREFIX).chain(kinds.flat_map(|(_, parts)| within(prefix, parts))).collect()
+}
+
+fn within(root: &Path, parts: &[&str]) -> impl Iterator<Item = PathBuf> {
+    parts.iter().map(|part| root.join(part))
 }
 
 /// The installation whose `bin` folder holds `file`. The home folder and `~/.local` are shaped

@@ -41,7 +41,7 @@ fn maven(folder: &Folder, _: &Machine) -> Plan {
         setup: vec![format!("{mvn} --batch-mode test -Dmaven.test.failure.ignore")],
         check: Some(format!("{mvn} --batch-mode test")),
         env: vec![("MAVEN_OPTS", options)],
-        programs: if has_wrapper { vec!["java"] } else { vec!["java", "mvn"] },
+        programs: vec![if has_wrapper { "java" } else { mvn }],
     }
 }
 
@@ -53,7 +53,7 @@ fn gradle(folder: &Folder, _: &Machine) -> Plan {
         setup: vec![format!("{gradle} --no-daemon testClasses")],
         check: Some(format!("{gradle} --no-daemon test")),
         env: vec![("GRADLE_OPTS", proxy_properties())],
-        programs: if has_wrapper { vec!["java"] } else { vec!["java", "gradle"] },
+        programs: vec![if has_wrapper { "java" } else { gradle }],
     }
 }
 

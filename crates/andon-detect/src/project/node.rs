@@ -1,6 +1,6 @@
 //! Node.js packages and workspaces, under npm, pnpm or either Yarn.
 
-use andon_core::job::BROKER;
+use andon_core::job::{BROKER, HOME};
 use andon_core::paths::file_name;
 use serde_json::Value;
 
@@ -86,6 +86,21 @@ impl Manager {
         Some(format!("{name}@{}", pin.unwrap_or(usual)))
     }
 
+    fn env(self) -> Vec<(&'static str, String)> {
+        let (names, value) = match self {
+            Self::Npm | Self::YarnClassic => return Vec::new(),
+            // The home folder is another mount, so by default the store goes into the work tree.
+            Self::Pnpm => {
+                (["npm_config_store_dir", "pnpm_config_store_dir"], format!("{HOME}/.pnpm-store"))
+            }
+            // It reads no proxy variables but its own.
+            Self::YarnBerry => {
+                (["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"], format!("http://{BROKER}"))
+            }
+        };
+        names.map(|name| (name, value.clone())).into()
+    }
+
     /// The command that runs a script in each workspace that has it.
     fn run_in_each(self, script: &str) -> String {
         match self {
@@ -147,15 +162,12 @@ fn plan(folder: &Folder, host: &Machine) -> Plan {
         programs: vec!["node", "npm"],
         ..Plan::default()
     };
-    if manager == Manager::YarnBerry {
-        let proxies = ["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"];
-        plan.env.extend(proxies.map(|name| (name, format!("http://{BROKER}"))));
-    }
+    plan.env.extend(manager.env());
     let mut path = String::new();
     if let Some(package) = manager.package(folder, pin, host) {
-        let prefix = format!("$HOME/.tools/{}", slug(&package));
-        plan.setup.push(format!("npm install --global --prefix \"{prefix}\" {}", quote(&package)));
-        path = format!("PATH=\"{prefix}/bin:$PATH\" ");
+        let prefix = format!("~/.tools/{}", slug(&package));
+        plan.setup.push(format!("npm install --global --prefix {prefix} {}", quote(&package)));
+        path = format!("PATH={prefix}/bin:$PATH ");
     } else {
         plan.programs.push(program);
     }
@@ -193,7 +205,7 @@ fn sources<'a>(folder: &Folder<'a>) -> Vec<&'a str> {
         let text = folder.text(test);
         let imports = text.lines().filter(|line| !line.starts_with("import type"));
         let imports = imports.filter(|line| line.contains("from ") || line.contains("require("));
-        let quoted = imports.filter_map(|line| line.split(['"', '\'']).nth(1));
+        let quoted = imports.flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
         wanted.extend(quoted.filter(|to| to.starts_with('.')).map(|to| join(folder_of(test), to)));
     }
     wanted.extend(entry_point(&manifest(folder)["main"]).map(|main| join("", main)));

@@ -12,6 +12,7 @@ use super::requirements::Requirements;
 use super::{Ecosystem, Plan, quote, slug};
 use crate::files::{Folder, depth, extension, folder_of, is_in_tests};
 use crate::formats::{self, strings};
+use crate::inputs::is_setup_input;
 use crate::machine::Machine;
 
 pub(super) const PYTHON: Ecosystem = Ecosystem { folders, plan, sources, covers_nested: true };
@@ -28,7 +29,9 @@ fn folders<'a>(root: &Folder<'a>) -> Vec<Folder<'a>> {
     if folders.len() > 1 && folders[0].name().is_empty() && !has_own_tests(root, &folders[1..]) {
         folders.remove(0);
     }
-    if folders.is_empty() && tests(root).iter().any(|path| depth(path) <= 1 || is_in_tests(path)) {
+    // Python needs no manifest, but beside another language's, loose files are only its helpers.
+    let has_other = root.paths().any(|path| depth(path) == 0 && is_setup_input(path));
+    if folders.is_empty() && !has_other && !tests(root).is_empty() {
         folders.push(root.clone());
     }
     folders
@@ -59,7 +62,7 @@ struct Python<'a> {
     folder: &'a Folder<'a>,
     pyproject: Value,
     needs: Requirements,
-    /// The virtual environment, for use inside double quotes.
+    /// The virtual environment, as a shell word.
     venv: String,
     uses_pytest: bool,
 }
@@ -69,7 +72,7 @@ fn plan(folder: &Folder, host: &Machine) -> Plan {
     let needs = Requirements::of(folder, &pyproject);
     let runner = runner(folder, &pyproject, &needs);
     let uses_pytest = runner.as_ref().is_some_and(|runner| runner.starts_with("-m pytest"));
-    let venv = format!("$HOME/.{}", slug(&format!("venv {}", folder.name())));
+    let venv = format!("~/.{}", slug(&format!("venv {}", folder.name())));
     let python = Python { folder, pyproject, needs, venv, uses_pytest };
     let tool = &python.pyproject["tool"];
     let mut plan = Plan {
@@ -104,10 +107,10 @@ fn manager(name: &'static str, host: &Machine, plan: &mut Plan) -> String {
         plan.programs.push(name);
         return name.to_owned();
     }
-    let venv = format!("$HOME/.tools/{name}");
-    plan.setup.push(format!("python3 -m venv \"{venv}\""));
-    plan.setup.push(format!("\"{venv}/bin/pip\" install {name}"));
-    format!("\"{venv}/bin/{name}\"")
+    let venv = format!("~/.tools/{name}");
+    plan.setup.push(format!("python3 -m venv {venv}"));
+    plan.setup.push(format!("{venv}/bin/pip install {name}"));
+    format!("{venv}/bin/{name}")
 }
 
 /// Python's arguments to run the tests, if there are any.
@@ -180,11 +183,11 @@ fn words<'a>(words: impl Iterator<Item = &'a str>) -> String {
 
 impl Python<'_> {
     fn program(&self) -> String {
-        format!("\"{}/bin/python\"", self.venv)
+        format!("{}/bin/python", self.venv)
     }
 
     fn new_venv(&self) -> String {
-        format!("python3 -m venv --clear \"{}\"", self.venv)
+        format!("python3 -m venv --clear {}", self.venv)
     }
 
     /// Whether the project can be installed, and is not just run from its folder.
@@ -220,7 +223,7 @@ impl Python<'_> {
         let frozen = if self.folder.has("uv.lock") { " --frozen" } else { "" };
         let is_workspace = self.pyproject["tool"]["uv"]["workspace"].is_object();
         let mut steps = vec![format!(
-            "UV_PROJECT_ENVIRONMENT=\"{}\" {uv} sync --compile-bytecode{frozen}{}{}{}",
+            "UV_PROJECT_ENVIRONMENT={} {uv} sync --compile-bytecode{frozen}{}{}{}",
             self.venv,
             if is_workspace { " --all-packages" } else { "" },
             options("--extra", &self.needs.extras),
@@ -236,7 +239,7 @@ impl Python<'_> {
 
     fn poetry(&self, poetry: &str) -> Vec<String> {
         let install = format!(
-            "VIRTUAL_ENV=\"{}\" {poetry} install --no-interaction --compile{}{}{}",
+            "VIRTUAL_ENV={} {poetry} install --no-interaction --compile{}{}{}",
             self.venv,
             options("--extras", &self.needs.extras),
             options("--with", &self.needs.poetry_groups),
