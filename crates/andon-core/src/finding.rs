@@ -23,6 +23,10 @@ pub struct Finding {
     pub path: Option<String>,
     pub line: Option<u32>,
     pub message: String,
+    /// The text that it is about, as the base has it.
+    pub before: Option<String>,
+    /// The same place, as the change has it.
+    pub after: Option<String>,
 }
 
 impl Finding {
@@ -35,6 +39,8 @@ impl Finding {
             path: None,
             line: None,
             message: message.into(),
+            before: None,
+            after: None,
         }
     }
 

@@ -11,6 +11,7 @@ pub mod job;
 pub mod line;
 pub mod paths;
 pub mod problem;
+pub mod snapshot;
 pub mod text;
 pub mod ticket;
 pub mod usage;

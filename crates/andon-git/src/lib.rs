@@ -13,6 +13,7 @@ mod objects;
 mod program;
 mod refs;
 mod repo;
+mod snapshot;
 
 pub use attributes::{Filters, Ignores};
 pub use checkout::Landing;
@@ -22,3 +23,4 @@ pub use index::{Written, update_index};
 pub use merge::Merged;
 pub use objects::{Entry, Kind, TreeEditor, is_safe_name};
 pub use repo::Repo;
+pub use snapshot::TreeSnapshot;
