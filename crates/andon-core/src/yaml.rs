@@ -66,17 +66,20 @@ fn explain<T: JsonSchema>(file: &str, source: &str, error: &Error) -> Problem {
     })
 }
 
-/// The key that the value at this place belongs to.
+/// The key at this place, or the one that the value there belongs to.
 fn key_before(source: &str, line: usize, column: usize) -> Option<String> {
     let lines: Vec<&str> = source.lines().take(line).collect();
     let (last, above) = lines.split_last()?;
     let before: String = last.chars().take(column - 1).collect();
+    let here = words(&last[before.len()..])
+        .next()
+        .filter(|word| last[before.len()..].starts_with(&format!("{word}:")));
     let last_key = |text: &str| {
         let (keys, _) = text.rsplit_once(": ").or_else(|| text.trim_end().split_once(':'))?;
         words(keys).next_back().map(str::to_owned)
     };
     let indent = |text: &str| text.len() - text.trim_start_matches([' ', '-']).len();
-    last_key(&before).or_else(|| {
+    here.map(str::to_owned).or_else(|| last_key(&before)).or_else(|| {
         let opens = |text: &&&str| indent(text) < indent(last) && text.trim_end().ends_with(':');
         above.iter().rev().find(opens).and_then(|text| last_key(text))
     })

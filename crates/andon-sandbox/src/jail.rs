@@ -17,6 +17,9 @@ use andon_core::config::Limits;
 
 pub(crate) use supervise::{Attendant, Stream, run};
 
+/// A file in a job's folder that stays empty.
+pub(crate) const EMPTY_FILE: &str = "empty";
+
 /// One thing that a job sees.
 #[derive(Clone, Debug)]
 pub(crate) enum Mount {
@@ -39,6 +42,8 @@ pub(crate) enum Mount {
     },
     /// An empty folder over whatever is there.
     Blank(PathBuf),
+    /// An empty file over the one that is there.
+    Emptied(PathBuf),
 }
 
 /// Everything about one start of a sandbox.

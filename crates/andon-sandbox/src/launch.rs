@@ -169,12 +169,15 @@ impl Sandbox {
         for mask in &plan.launch.masks {
             match self.repo.entry(&self.repo.tree_of(&job.commit)?, mask)?.map(|entry| entry.kind) {
                 Some(Kind::Folder) => mounts.push(Mount::Blank(Path::new(WORK).join(mask))),
+                Some(Kind::File | Kind::Executable) => {
+                    mounts.push(Mount::Emptied(Path::new(WORK).join(mask)))
+                }
                 Some(Kind::Link) => {
                     let message = format!(
                         "`{mask}` is a link, so its plugins cannot be hidden from the agent"
                     );
                     return Err(Problem::blocked(message)
-                        .hint("make it a folder, or use another agent")
+                        .hint("put the real thing there, or use another agent")
                         .into());
                 }
                 _ => {}

@@ -85,10 +85,7 @@ impl View {
         shown
             .map(|root| Mount::ReadOnly((*root).to_owned()))
             .chain(hidden.iter().filter(|path| !is_hidden(path)).cloned().map(Mount::Blank))
-            .chain(
-                credentials
-                    .map(|file| Mount::ReadOnlyAt { from: "/dev/null".into(), at: file.into() }),
-            )
+            .chain(credentials.map(|file| Mount::Emptied(file.into())))
             .collect()
     }
 

@@ -58,15 +58,24 @@ impl Warm<'_> {
     /// Gives this terminal a shell in the job's sandbox. What is done there is thrown away.
     pub fn shell(&self, job: &Job, watcher: &dyn Watcher) -> Result<Ending> {
         let workspace = self.lay_out(job)?;
-        let ending = self.sandbox.launch_shell(job, &workspace, &self.ground(), watcher);
+        let ending =
+            self.sandbox.launch_shell(job, &workspace, &self.ground(job, &workspace), watcher);
         workspace.remove()?;
         ending
     }
 
-    fn ground(&self) -> Ground<'_> {
+    fn ground(&self, job: &Job, workspace: &Workspace) -> Ground<'_> {
         let base = &self.held.base;
         let history = self.sandbox.bases.layer(&base.top.layer).join("objects");
-        Ground { lowers: self.sandbox.lowers(base), history, env: &self.env }
+        let lowers = self.sandbox.lowers(base).into_iter().chain(self.delta_layer(job, workspace));
+        Ground { lowers: lowers.collect(), history, env: &self.env }
+    }
+
+    /// Where the job's commit differs from the base. It lies under the job's own layer, so that
+    /// deleting one of its files leaves a whiteout.
+    fn delta_layer(&self, job: &Job, workspace: &Workspace) -> Option<PathBuf> {
+        let is_needed = self.held.base.mode == Mode::Overlay && job.commit != job.base;
+        is_needed.then(|| workspace.dir.join("delta"))
     }
 
     /// A new top layer that shows the job's commit, and a git folder to match.
@@ -83,8 +92,9 @@ impl Warm<'_> {
         sandbox.copy_whole_trees(base, &workspace.dir)?;
         let (tree, stamp) = (repo.tree_of(&job.commit)?, Stamp::after(base.stamp));
         let deltas = repo.deltas(Some(&repo.tree_of(&job.base)?), &tree)?;
-        let written =
-            Checkout::new(repo, &tree, &workspace.dir, base.mode, stamp)?.apply(&deltas)?;
+        let layer = self.delta_layer(job, &workspace).unwrap_or_else(|| workspace.dir.clone());
+        PARTS.iter().try_for_each(|part| std::fs::create_dir_all(layer.join(part)))?;
+        let written = Checkout::new(repo, &tree, &layer, base.mode, stamp)?.apply(&deltas)?;
         let git_dir = workspace.dir.join("git");
         let job_repo = JobRepo {
             base: &job.base,
@@ -106,7 +116,8 @@ impl Executor for Warm<'_> {
     fn run(&self, job: &Job, watcher: &dyn Watcher) -> Result<JobResult> {
         let workspace = self.lay_out(job)?;
         if !job.returns_tree {
-            let result = self.sandbox.launch(job, &workspace, &self.ground(), watcher);
+            let result =
+                self.sandbox.launch(job, &workspace, &self.ground(job, &workspace), watcher);
             workspace.remove()?;
             return result;
         }
@@ -115,7 +126,8 @@ impl Executor for Warm<'_> {
         let salvage =
             Salvage { base: job.base.clone(), commit: job.commit.clone(), mode, excludes };
         workspace.keep_edits(&salvage)?;
-        let mut result = self.sandbox.launch(job, &workspace, &self.ground(), watcher)?;
+        let mut result =
+            self.sandbox.launch(job, &workspace, &self.ground(job, &workspace), watcher)?;
         let tree = &repo.tree_of(&job.commit)?;
         let work =
             WorkTree { repo, tree, layer: &workspace.dir, mode, excludes: &salvage.excludes };

@@ -8,8 +8,8 @@ use andon_core::job::{HOME, IN, OUT, WORK};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::jail::Mount;
 use crate::jail::cgroup::Cgroups;
+use crate::jail::{EMPTY_FILE, Mount};
 use crate::layers::bases::claim;
 use crate::layers::files::remove;
 use crate::layers::{Mode, PARTS};
@@ -56,6 +56,7 @@ impl Workspace {
         for (name, text) in ETC {
             fs::write(dir.join("etc").join(name), text)?;
         }
+        File::create(dir.join(EMPTY_FILE))?;
         Ok(workspace)
     }
 

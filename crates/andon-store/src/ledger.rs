@@ -128,7 +128,8 @@ impl Store {
 
     pub fn ticket(&self, id: &TicketId) -> Result<Option<Result<Ticket, Broken>>> {
         let connection = self.read();
-        let mut query = connection.prepare_cached("SELECT id, body FROM tickets WHERE id = ?1")?;
+        let mut query =
+            connection.prepare_cached("SELECT id, state, body FROM tickets WHERE id = ?1")?;
         Ok(query.query_row([id.as_str()], read_ticket).optional()?)
     }
 
@@ -149,7 +150,7 @@ impl Store {
         };
         let connection = self.read();
         let mut query = connection.prepare(&format!(
-            "SELECT id, body FROM tickets INDEXED BY tickets_by_state WHERE repository = ?1 AND {filter} ORDER BY since"
+            "SELECT id, state, body FROM tickets INDEXED BY tickets_by_state WHERE repository = ?1 AND {filter} ORDER BY since"
         ))?;
         let rows = query.query_map(params![repository, value], read_ticket)?;
         Ok(rows.collect::<Result<_, _>>()?)
@@ -220,6 +221,10 @@ fn add_event(
 
 fn read_ticket(row: &Row<'_>) -> rusqlite::Result<Result<Ticket, Broken>> {
     let id = TicketId::new(row.get::<_, String>(0)?);
-    let body = row.get_ref(1)?.as_bytes().unwrap_or_default();
-    Ok(serde_json::from_slice(body).map_err(|error| Broken { id, error: error.to_string() }))
+    let state = row.get_ref(1)?.as_str().unwrap_or_default();
+    Ok(match serde_json::from_slice::<Ticket>(row.get_ref(2)?.as_bytes().unwrap_or_default()) {
+        Ok(ticket) if ticket.state.word() == state => Ok(ticket),
+        Ok(_) => Err(Broken { id, error: "it has two states".to_owned() }),
+        Err(error) => Err(Broken { id, error: error.to_string() }),
+    })
 }

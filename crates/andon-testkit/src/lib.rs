@@ -1,3 +1,5 @@
 //! Parts that andon's tests and benchmarks share.
 
+pub mod components;
 pub mod model;
+pub mod world;

@@ -13,7 +13,6 @@ mod work;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use andon_core::config::Environment;
 use andon_core::id::TicketId;
 use andon_core::problem::Problem;
 use andon_engine::{Factory, Home};
@@ -66,15 +65,12 @@ pub fn dispatch(args: Args) -> Result<Exit> {
     exit
 }
 
-fn environment() -> Environment {
-    let variables = std::env::vars_os();
-    variables
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect()
-}
-
-fn home() -> Result<Home> {
-    Home::open(environment())
+/// The operator's side, as it looks from `folder`: version managers go by `PWD`.
+fn home(folder: &Path) -> Result<Home> {
+    let variables = std::env::vars_os().chain([("PWD".into(), folder.into())]);
+    let text = variables
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Home::open(text.collect())
 }
 
 impl Context {
@@ -83,7 +79,7 @@ impl Context {
     }
 
     fn factory_in(&self, folder: &Path) -> Result<Factory> {
-        Factory::open(Arc::new(home()?), folder, BUILT_IN, Arc::clone(&self.progress) as _)
+        Factory::open(Arc::new(home(folder)?), folder, BUILT_IN, Arc::clone(&self.progress) as _)
     }
 
     /// For a command that may start jobs for the ticket that `name` stands for.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Flaw, Kind, Line, Route, Station};
+use crate::job::Tool;
 use crate::problem::Problem;
 use crate::verdict::PASS;
 
@@ -25,6 +26,15 @@ fn artifacts_fit(line: &Line, station: &Station) -> Result<(), Problem> {
         return Err(Problem::usage(format!(
             "`add` appends to files, and `{artifact}` is in the tree"
         )));
+    }
+    let must_write = !station.routes.is_empty() || station.produces().next().is_some();
+    if must_write && !station.tools.iter().any(|tool| [Tool::Edit, Tool::Shell].contains(tool)) {
+        return Err(Problem::usage(
+            "with these `tools`, the agent cannot write its verdict or artifacts",
+        )
+        .hint(
+            "add `edit`: a station that lists no part of the tree under `out` cannot change it",
+        ));
     }
     match &station.kind {
         Kind::Merge { artifact } if !line.in_tree(artifact) => {

@@ -8,7 +8,7 @@ use andon_core::job::WORK;
 use andon_core::problem::Problem;
 use anyhow::Result;
 
-use super::{Jail, Mount, init};
+use super::{EMPTY_FILE, Jail, Mount, init};
 
 /// Folders that are links into `/usr` on most systems and real folders on the rest.
 const ROOT_FOLDERS: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
@@ -40,6 +40,7 @@ pub(super) fn command(jail: &Jail) -> Result<Command> {
             Mount::ReadOnlyAt { from, .. } => bwrap.arg("--ro-bind").arg(from),
             Mount::Writable { from, .. } => bwrap.arg("--bind").arg(from),
             Mount::Blank(_) => bwrap.arg("--tmpfs"),
+            Mount::Emptied(_) => bwrap.arg("--ro-bind").arg(jail.dir.join(EMPTY_FILE)),
             Mount::Overlay { lowers, upper, scratch, .. } => {
                 for lower in lowers {
                     bwrap.arg("--overlay-src").arg(lower);
@@ -63,6 +64,7 @@ fn place(mount: &Mount) -> &Path {
     match mount {
         Mount::ReadOnly(at)
         | Mount::Blank(at)
+        | Mount::Emptied(at)
         | Mount::ReadOnlyAt { at, .. }
         | Mount::Writable { at, .. }
         | Mount::Overlay { at, .. } => at,

@@ -1,14 +1,14 @@
 //! Makes the warm base of a commit from the nearest one that exists.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use andon_core::config::Pipeline;
 use andon_core::id::{TreeId, short_digest};
 use andon_core::job::{Ending, Job, JobResult, Task, Watcher};
 use andon_core::paths::{PathSet, file_name};
-use andon_git::{Delta, JobRepo, Kind, update_index};
+use andon_git::{Delta, Entry, JobRepo, Kind, update_index};
 use anyhow::{Context, Result, anyhow};
 
 use super::{Recipe, Warm, Warmed};
@@ -74,6 +74,8 @@ struct Rising {
     base: Base,
     /// The tiers that it will swallow.
     merged: Vec<Tier>,
+    /// Files that no layer below has. A job that deletes one leaves no whiteout.
+    added: Vec<(PathBuf, Entry)>,
     below: Held,
 }
 
@@ -141,7 +143,7 @@ impl<'sandbox> Builder<'sandbox, '_> {
                 break;
             }
         }
-        let Rising { draft, mut base, merged, below } = rising;
+        let Rising { draft, mut base, merged, below, .. } = rising;
         base.green = (self.recipe.checked && red.is_none()).then(|| self.checks.clone());
         if self.mode == Mode::Overlay {
             self.sandbox.bases.merge_into(&draft, &merged)?;
@@ -219,7 +221,9 @@ impl<'sandbox> Builder<'sandbox, '_> {
             base.stamp = stamp.seconds();
         }
         self.recipe.branch.clone_into(&mut base.branch);
-        Ok(Rising { draft, base, merged, below })
+        let added = deltas.iter().filter(|delta| delta.before.is_none() && !delta.is_folder());
+        let added = added.filter_map(|delta| Some((delta.path.clone(), delta.after?))).collect();
+        Ok(Rising { draft, base, merged, added, below })
     }
 
     /// Gives a draft this commit's files, index and history.
@@ -291,7 +295,10 @@ impl<'sandbox> Builder<'sandbox, '_> {
     /// Makes the layer show its commit again. What `setup` added stays, and counts as ignored.
     fn restore(&self, rising: &mut Rising, is_setup: bool) -> Result<()> {
         let (repo, base, layer) = (&self.sandbox.repo, &mut rising.base, &rising.draft.dir);
-        let (mut tracked, mut litter) = (Vec::new(), Vec::new());
+        let is_gone = |path: &Path| layer.join("work").join(path).symlink_metadata().is_err();
+        let mut tracked: Vec<_> =
+            rising.added.iter().filter(|(path, _)| is_gone(path)).cloned().collect();
+        let mut litter = Vec::new();
         let work = WorkTree {
             repo,
             tree: &self.tree,

@@ -15,7 +15,7 @@ use crate::{Exit, args};
 
 /// Needs no repository and no valid config: the cord must always work.
 pub fn stop(context: &Context, reason: Option<&str>) -> Result<Exit> {
-    let quiet = home()?.stop(reason.unwrap_or("somebody pulled the cord"))?;
+    let quiet = home(&context.folder)?.stop(reason.unwrap_or("somebody pulled the cord"))?;
     context.answer(&json!({"stopped": true, "runs_ended": quiet}), |page| {
         let runs =
             if quiet { "no job is running" } else { "some runs are still putting their work away" };
@@ -25,7 +25,7 @@ pub fn stop(context: &Context, reason: Option<&str>) -> Result<Exit> {
 }
 
 pub fn resume(context: &Context) -> Result<Exit> {
-    home()?.resume()?;
+    home(&context.folder)?.resume()?;
     context.answer(&json!({"stopped": false}), |page| {
         page.line(PLAIN, "jobs may start again. `andon status` lists the tickets to go on with");
     });
