@@ -7,6 +7,5 @@ mod forwarding;
 mod metering;
 mod outages;
 mod providers;
-mod speed;
 mod wire;
 mod world;

@@ -71,6 +71,8 @@ fn unsigned_merge(line: &Line) -> Option<&Station> {
         if !station.routes.contains_key(PASS) {
             open.push((position + 1, signed_after(PASS)));
         }
+        // Feedback and conflicts go back to a writer, even one that a route has skipped.
+        open.extend(line.writer_before(position).map(|writer| (writer, signed)));
         for (result, route) in &station.routes {
             if let Route::Station(to) = route {
                 open.push((*to, signed_after(result)));
