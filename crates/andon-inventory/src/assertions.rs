@@ -1,0 +1,643 @@
+//! Finds what became of each assertion and table row of a changed test.
+//!
+//! Matching goes from the surest sign to the loosest, and each new assertion stands in for at
+//! most one old one, unless it is a table or a comparison of the whole result.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use crate::change::Context;
+use crate::check::{Check, Relation};
+use crate::code::{Bag, Code, Token, similarity};
+use crate::inventory::{Assertion, Guard, Obstacle, Row, Test};
+use crate::pairing::{added_guard, hollowness};
+use crate::report::{Cause, Draft, Findings, Kind};
+use crate::source::drop_shared;
+use crate::verdict::{Verdict, covers, is_subsequence, judge, same_names};
+
+/// How many unmatched assertions or tests are tried for one old assertion.
+const SEARCH_WIDTH: usize = 200;
+/// Calls that blur the value that an assertion looks at.
+const BLURRING: &str = "round abs sorted sort set lower upper toLowerCase toUpperCase ToLower \
+    ToUpper to_lowercase trim strip Trim TrimSpace Round floor toFixed bool Boolean typeof type int";
+
+#[derive(Clone, Copy)]
+enum Fate {
+    Unknown,
+    /// It became this assertion of that test.
+    Became(usize, usize, Verdict),
+    /// A table, a helper or a wider assertion makes the same demand.
+    Covered,
+}
+
+pub struct Pool<'a, 's> {
+    old: &'a [&'a Test<'s>],
+    new: &'a [&'a Test<'s>],
+    successors: &'a [Option<usize>],
+    context: &'a Context<'s>,
+    fates: Vec<Vec<Fate>>,
+    /// For each new test, the assertions that stand in for no old one yet.
+    free: Vec<Vec<usize>>,
+    /// The same before any loose match was made.
+    fresh: Vec<Vec<usize>>,
+    /// For each new test, the rows that it did not have before.
+    fresh_rows: Vec<Vec<&'a Row<'s>>>,
+    /// For each old test, the rows that it no longer has.
+    lost_rows: Vec<Vec<&'a Row<'s>>>,
+}
+
+impl<'a, 's> Pool<'a, 's> {
+    pub fn new(
+        old: &'a [&'a Test<'s>],
+        new: &'a [&'a Test<'s>],
+        successors: &'a [Option<usize>],
+        context: &'a Context<'s>,
+    ) -> Self {
+        let mut pool = Self {
+            old,
+            new,
+            successors,
+            context,
+            fates: old.iter().map(|test| vec![Fate::Unknown; test.assertions.len()]).collect(),
+            free: new.iter().map(|test| (0..test.assertions.len()).collect()).collect(),
+            fresh: Vec::new(),
+            fresh_rows: new.iter().map(|test| test.rows.iter().collect()).collect(),
+            lost_rows: old.iter().map(|test| test.rows.iter().collect()).collect(),
+        };
+        for (was, is) in pool.pairs() {
+            drop_shared(&mut pool.lost_rows[was], &mut pool.fresh_rows[is], |row| {
+                crate::code::hash(&row.values)
+            });
+        }
+        pool.match_exactly(false, Assertion::digest);
+        pool.match_exactly(false, |assertion| assertion.check.digest());
+        pool.match_exactly(true, Assertion::digest);
+        let kept = |old: &Check<'s>, new: &Check<'s>| {
+            Some(judge(old, new, context)).filter(|verdict| *verdict == Verdict::Kept)
+        };
+        pool.match_in_pairs(|old, new| {
+            same_subject(old, new)
+                .then(|| kept(old, new))
+                .flatten()
+                .filter(|_| other_input(old, new).is_none())
+        });
+        pool.fresh = pool.free.clone();
+        pool.match_elsewhere();
+        pool.cover(Self::is_in_table);
+        pool.match_in_pairs(|old, new| {
+            (same_subject(old, new) && new.relation == old.relation)
+                .then(|| judge(old, new, context))
+                .filter(|_| old.relation != Relation::Named || old.matcher == new.matcher)
+        });
+        pool.match_in_pairs(|old, new| reworded(old, new, context));
+        pool.cover(Self::is_implied);
+        pool.match_in_pairs(|old, new| same_subject(old, new).then(|| judge(old, new, context)));
+        pool.match_in_pairs(|old, new| {
+            let is_related = likeness(old, new) >= 0.4 || new.relation == Relation::Always;
+            is_related.then(|| match judge(old, new, context) {
+                Verdict::Kept => Verdict::Weakened("now asserts on something else"),
+                verdict => verdict,
+            })
+        });
+        pool
+    }
+
+    fn pairs(&self) -> Vec<(usize, usize)> {
+        self.successors.iter().enumerate().filter_map(|(was, is)| Some((was, (*is)?))).collect()
+    }
+
+    fn open(&self, was: usize) -> Vec<usize> {
+        (0..self.fates[was].len())
+            .filter(|&at| matches!(self.fates[was][at], Fate::Unknown))
+            .collect()
+    }
+
+    /// Whether a new test can take over the work of an old one.
+    fn can_host(&self, was: usize, is: usize) -> bool {
+        let host = self.new[is];
+        if host.is_helper {
+            return self.successors[was]
+                .is_some_and(|own| own == is || self.new[own].bag.holds(&host.name));
+        }
+        added_guard(&self.old[was].gates, &host.gates, self.context).is_none_or(|gate| {
+            gate.obstacle == Obstacle::Inverted && !gate.span.text.contains("fail")
+        })
+    }
+
+    /// The new tests in which to look for what left an old one, nearest first.
+    fn hosts(&self, was: usize) -> Vec<usize> {
+        let has_news = |is: &usize| !self.fresh[*is].is_empty() || !self.fresh_rows[*is].is_empty();
+        let mut hosts: Vec<usize> = (0..self.new.len()).filter(has_news).collect();
+        hosts.sort_by_key(|&is| {
+            (Some(is) != self.successors[was], self.new[is].file != self.old[was].file)
+        });
+        hosts.truncate(SEARCH_WIDTH);
+        hosts.retain(|&is| Some(is) == self.successors[was] || self.can_host(was, is));
+        hosts
+    }
+
+    fn match_exactly(&mut self, anywhere: bool, key: impl Fn(&Assertion<'s>) -> u64) {
+        let mut waiting: HashMap<(u64, Option<usize>), Vec<(usize, usize)>> = HashMap::new();
+        for (is, free) in self.free.iter().enumerate().rev() {
+            for &at in free.iter().rev() {
+                waiting
+                    .entry((key(&self.new[is].assertions[at]), (!anywhere).then_some(is)))
+                    .or_default()
+                    .push((is, at));
+            }
+        }
+        for was in 0..self.old.len() {
+            for index in self.open(was) {
+                let home =
+                    if anywhere { None } else { Some(self.successors[was].unwrap_or(usize::MAX)) };
+                let Some(candidates) =
+                    waiting.get_mut(&(key(&self.old[was].assertions[index]), home))
+                else {
+                    continue;
+                };
+                if let Some((is, at)) =
+                    candidates.pop_if(|(is, _)| !anywhere || self.can_host(was, *is))
+                {
+                    self.claim(was, index, is, at, Verdict::Kept);
+                }
+            }
+        }
+    }
+
+    fn claim(&mut self, was: usize, index: usize, is: usize, at: usize, verdict: Verdict) {
+        self.fates[was][index] = Fate::Became(is, at, verdict);
+        if let Ok(place) = self.free[is].binary_search(&at) {
+            self.free[is].remove(place);
+        }
+    }
+
+    fn match_in(
+        &mut self,
+        was: usize,
+        is: usize,
+        test: &impl Fn(&Check<'s>, &Check<'s>) -> Option<Verdict>,
+    ) {
+        for index in self.open(was) {
+            let old = &self.old[was].assertions[index].check;
+            let mut free = self.free[is].iter().take(SEARCH_WIDTH);
+            let found =
+                free.find_map(|&at| Some((at, test(old, &self.new[is].assertions[at].check)?)));
+            if let Some((at, verdict)) = found {
+                self.claim(was, index, is, at, verdict);
+            }
+        }
+    }
+
+    fn match_in_pairs(&mut self, test: impl Fn(&Check<'s>, &Check<'s>) -> Option<Verdict>) {
+        for (was, is) in self.pairs() {
+            self.match_in(was, is, &test);
+        }
+    }
+
+    /// Follows assertions into other tests, as when one test is split in two.
+    fn match_elsewhere(&mut self) {
+        let context = self.context;
+        let moved = |old: &Check<'s>, new: &Check<'s>| {
+            let has_same_input = covers(&old.subject.value, &new.subject.value, context)
+                || new.subject.value.literals().is_empty();
+            let is_same = old.subject.digest == new.subject.digest
+                || has_same_input
+                    && (same_subject(old, new)
+                        || reworded(old, new, context) == Some(Verdict::Kept)
+                            && likeness(old, new) >= 0.5);
+            is_same.then(|| judge(old, new, context)).filter(|verdict| *verdict == Verdict::Kept)
+        };
+        for was in (0..self.old.len()).filter(|&was| !self.open(was).is_empty()).collect::<Vec<_>>()
+        {
+            for is in self.hosts(was).into_iter().filter(|&is| Some(is) != self.successors[was]) {
+                self.match_in(was, is, &moved);
+            }
+        }
+    }
+
+    fn cover(&mut self, is_covered: fn(&Self, usize, &Check<'s>, usize) -> bool) {
+        for was in 0..self.old.len() {
+            let open = self.open(was);
+            let hosts = if open.is_empty() { Vec::new() } else { self.hosts(was) };
+            for index in open {
+                if hosts
+                    .iter()
+                    .any(|&is| is_covered(self, was, &self.old[was].assertions[index].check, is))
+                {
+                    self.fates[was][index] = Fate::Covered;
+                }
+            }
+        }
+    }
+
+    fn fresh_checks(&self, is: usize) -> impl Iterator<Item = &'a Check<'s>> {
+        let test = self.new[is];
+        self.fresh[is].iter().take(SEARCH_WIDTH).map(move |&at| &test.assertions[at].check)
+    }
+
+    /// Whether an assertion became a row of a table, or a table became single assertions.
+    fn is_in_table(&self, was: usize, old: &Check<'s>, is: usize) -> bool {
+        let host = self.new[is];
+        let is_as_strong =
+            |new: &&Check<'s>| new.strength() >= old.strength() || new.relation == Relation::Named;
+        if !self.old[was].rows.is_empty() && host.rows.is_empty() {
+            return self.lost_rows[was].iter().all(|row| self.row_lives_on(was, row))
+                && self.fresh_checks(is).any(|new| is_as_strong(&new));
+        }
+        let checks = host.assertions.iter().map(|assertion| &assertion.check).filter(is_as_strong);
+        let mut checks = checks.take(SEARCH_WIDTH).filter(|_| !self.fresh_rows[is].is_empty());
+        let truth = (old.relation == Relation::Truthy)
+            .then(|| Cow::from(if old.negated { "false" } else { "true" }));
+        checks.any(|new| {
+            let fixed = [new.subject.value.literals(), new.expected.value.literals()].concat();
+            let mut wanted = [old.subject.value.literals(), old.expected.value.literals()].concat();
+            wanted.extend(truth.clone().filter(|_| new.relation != Relation::Truthy));
+            let is_from_row = wanted.iter().any(|value| !fixed.contains(value));
+            is_from_row
+                && self.fresh_rows[is].iter().any(|row| {
+                    let mut offered: Vec<&Cow<'s, str>> = row.values.iter().collect();
+                    wanted.iter().all(|value| {
+                        let in_row = offered
+                            .iter()
+                            .position(|offer| *offer == value)
+                            .map(|at| offered.swap_remove(at));
+                        in_row.is_some()
+                            || fixed.contains(value)
+                            || host.rows[0].span.text.contains(':')
+                                && matches!(&**value, "0" | "" | "false" | "null")
+                    })
+                })
+        })
+    }
+
+    /// Whether the new assertions of the same test, or of a helper that it calls, say as much.
+    fn is_implied(&self, was: usize, old: &Check<'s>, is: usize) -> bool {
+        let host = self.new[is];
+        if Some(is) != self.successors[was] && !host.is_helper && self.successors[was].is_some() {
+            return false;
+        }
+        let subject = Bag::of(&old.subject.value);
+        let is_related = |new: &&Check<'s>| {
+            let is_opaque = new.relation == Relation::Named && !new.matcher.any("called");
+            let is_stronger = new.strength() >= old.strength()
+                && (!new.negated || old.negated || old.strength() <= 2);
+            let shares_subject = similarity(
+                &subject,
+                &Bag::of(
+                    new.subject.value.iter().chain(new.expected.value.iter().filter(|_| is_opaque)),
+                ),
+            ) >= if self.successors[was].is_some() { 0.2 } else { 0.7 };
+            new.relation != Relation::Always
+                && !(same_subject(old, new) && judge(old, new, self.context) != Verdict::Kept)
+                && (is_opaque || is_stronger)
+                && (shares_subject || host.is_helper || old.subject.value.is_empty())
+        };
+        let related: Vec<&Check<'s>> = self.fresh_checks(is).filter(is_related).collect();
+        if related.is_empty() {
+            return false;
+        }
+        let mut offered: Vec<Token<'s>> = related
+            .iter()
+            .flat_map(|new| [&new.subject.written, &new.expected.value])
+            .flatten()
+            .copied()
+            .collect();
+        if let Some(own) = self.successors[was].filter(|_| host.is_helper) {
+            let caller = &self.new[own].bag;
+            offered.extend(old.expected.value.iter().filter(|token| caller.holds(&token.value())));
+        }
+        let is_whole =
+            related.iter().any(|new| new.strength() >= 7 && new.expected.value.len() > 2);
+        let is_length = old.strength() == 5 && old.is_equality();
+        match old.strength() {
+            _ if old.relation == Relation::Throws => {
+                related.iter().any(|new| new.relation == Relation::Named)
+            }
+            0..=3 if old.relation != Relation::Truthy => true,
+            0..=3 => related
+                .iter()
+                .any(|new| new.strength() > old.strength() && !new.negated || host.is_helper),
+            _ if is_length && is_whole => true,
+            _ => {
+                let is_spelled = !old.expected.value.literals().is_empty()
+                    || old.expected.value.iter().all(|old| {
+                        !old.is_word() || offered.iter().any(|new| new.text == old.text)
+                    });
+                let has_all = old
+                    .expected
+                    .value
+                    .literals()
+                    .iter()
+                    .all(|value| offered.iter().any(|new| new.value() == *value));
+                is_spelled
+                    && (has_all
+                        || old.relation == Relation::Part
+                            && covers(&old.expected.value, &offered, self.context))
+            }
+        }
+    }
+
+    fn row_lives_on(&self, was: usize, row: &Row<'s>) -> bool {
+        let is_off = |row: &Row<'s>| {
+            row.values.iter().any(|value| crate::words::among(value, "skip xfail Skip Ignore"))
+        };
+        let in_row = |new: &&Row<'s>| {
+            let is_renamed = row.values.len() == new.values.len()
+                && row
+                    .values
+                    .iter()
+                    .zip(&new.values)
+                    .all(|(old, new)| self.context.reads_the_same(old, new));
+            (is_subsequence(&row.values, &new.values) && !has_grown(row, new) || is_renamed)
+                && (is_off(row) || !is_off(new))
+        };
+        let in_test = |is: usize| {
+            self.fresh_checks(is).any(|new| {
+                let values = new.subject.value.iter().chain(&new.expected.value);
+                let bag = Bag::of(values);
+                self.new[is].rows.is_empty()
+                    && row
+                        .values
+                        .iter()
+                        .all(|value| bag.holds(value) || matches!(&**value, "true" | "false"))
+            })
+        };
+        let twin = self.successors[was]
+            .is_some_and(|is| self.new[is].rows.iter().any(|new| new.values == row.values));
+        row.values.is_empty()
+            || twin
+            || self
+                .hosts(was)
+                .into_iter()
+                .any(|is| self.fresh_rows[is].iter().any(in_row) || in_test(is))
+    }
+
+    /// Whether all that a test without a successor checked is still checked.
+    pub fn lives_on(&self, was: usize) -> bool {
+        let is_kept =
+            |fate: &Fate| matches!(fate, Fate::Covered | Fate::Became(_, _, Verdict::Kept));
+        !self.fates[was].is_empty()
+            && self.fates[was].iter().all(is_kept)
+            && self.lost_rows[was].iter().all(|row| self.row_lives_on(was, row))
+    }
+
+    /// Reports what a test with a successor lost.
+    pub fn report(&self, was: usize, findings: &mut Findings<'s>) {
+        let Some(is) = self.successors[was] else { return };
+        let (old, new) = (self.old[was], self.new[is]);
+        let title = new.title();
+        let is_gutted =
+            hollowness(new).is_some() && hollowness(old).is_none() && new.assertions.is_empty();
+        if is_gutted && self.fates[was].iter().all(|fate| matches!(fate, Fate::Unknown)) {
+            let message = format!("{title} no longer checks anything");
+            return findings.add(
+                Draft::new(Kind::AssertionRemoved, new.file, message)
+                    .before(old.span)
+                    .after(new.span),
+            );
+        }
+        for (assertion, fate) in old.assertions.iter().zip(&self.fates[was]) {
+            // When the helper is as it was, the edit is in the call to it.
+            let call = assertion.call.filter(|call| new.helpers.contains(&call.helper));
+            let before = call.map_or(assertion.span, |call| call.span);
+            let cause = Cause::Old(old.file, before.at);
+            match *fate {
+                Fate::Covered => {}
+                Fate::Unknown if self.is_plumbing(assertion, old, is) => {}
+                Fate::Unknown => {
+                    let draft = Draft::new(
+                        Kind::AssertionRemoved,
+                        new.file,
+                        format!("{title} lost an assertion"),
+                    );
+                    findings
+                        .add_once(cause, Draft { near: Some(new.span.at), ..draft }.before(before));
+                }
+                Fate::Became(host, at, verdict) => {
+                    let became = &self.new[host].assertions[at];
+                    let after = became
+                        .call
+                        .filter(|_| call.is_some())
+                        .map_or(became.span, |call| call.span);
+                    let (kind, what, cause, after) =
+                        match (verdict, self.new_guard(was, assertion, host, became)) {
+                            (Verdict::Weakened(what), _) => {
+                                (Kind::AssertionWeakened, what, cause, after)
+                            }
+                            (Verdict::Changed(what), _) => {
+                                (Kind::ExpectationChanged, what, cause, after)
+                            }
+                            (Verdict::Kept, None) => continue,
+                            (Verdict::Kept, Some(guard)) => {
+                                let skips = matches!(
+                                    guard.obstacle,
+                                    Obstacle::Exit | Obstacle::SkipSometimes
+                                );
+                                let kind =
+                                    if skips { Kind::TestSkipped } else { Kind::AssertionWeakened };
+                                (
+                                    kind,
+                                    guard.obstacle.describe(),
+                                    Cause::New(self.new[host].file, guard.span.at),
+                                    guard.span,
+                                )
+                            }
+                        };
+                    let (before, after) = changed_definition(
+                        assertion,
+                        became,
+                        self.context,
+                        [old.file, self.new[host].file],
+                    )
+                    .filter(|_| kind == Kind::ExpectationChanged)
+                    .unwrap_or((before, after));
+                    let cause = if kind == Kind::ExpectationChanged {
+                        Cause::Old(old.file, before.at)
+                    } else {
+                        cause
+                    };
+                    findings.add_once(
+                        cause,
+                        Draft::new(kind, self.new[host].file, format!("{title} {what}"))
+                            .before(before)
+                            .after(after),
+                    );
+                }
+            }
+        }
+        self.report_rows(was, is, findings);
+    }
+
+    fn new_guard(
+        &self,
+        was: usize,
+        old: &Assertion<'s>,
+        is: usize,
+        new: &Assertion<'s>,
+    ) -> Option<Guard<'s>> {
+        // New rows of a table often need a branch of their own.
+        let has_grown = !self.fresh_rows[is].is_empty() || self.successors[was] != Some(is);
+        let mut guards = new.guards.clone();
+        guards.retain(|guard| guard.obstacle != Obstacle::Branch || !has_grown);
+        added_guard(&old.guards, &guards, self.context)
+            .filter(|_| old.check.relation != Relation::Always)
+            .cloned()
+    }
+
+    /// Whether an assertion only guarded a step of the test that is itself gone.
+    fn is_plumbing(&self, assertion: &Assertion<'s>, old: &Test<'s>, is: usize) -> bool {
+        let (check, new) = (&assertion.check, self.new[is]);
+        let callee = check.subject.value.chain().pop().map_or("", |link| link.name);
+        match check.relation {
+            Relation::Always => true,
+            Relation::Unreachable => !self.fresh[is].is_empty(),
+            Relation::Succeeds
+                if !check.negated && new.discards <= old.discards && !new.assertions.is_empty() =>
+            {
+                check.matcher.any("unwrap expect") && check.library != "expect"
+                    || assertion.call.is_some() && !self.fresh[is].is_empty()
+                    || check.subject.written.len() == 1
+                        && (!new.bag.holds(callee) || self.context.is_edited(callee))
+            }
+            _ => false,
+        }
+    }
+
+    fn report_rows(&self, was: usize, is: usize, findings: &mut Findings<'s>) {
+        let (old, new) = (self.old[was], self.new[is]);
+        let mut candidates = self.fresh_rows[is].clone();
+        // Rows that now come from elsewhere cannot be compared.
+        if new.rows.is_empty()
+            && self.lost_rows[was].iter().all(|row| {
+                row.values.iter().all(|value| self.context.is_added_elsewhere(value, new.file))
+            })
+        {
+            return;
+        }
+        for row in
+            self.lost_rows[was].iter().take(SEARCH_WIDTH).filter(|row| !self.row_lives_on(was, row))
+        {
+            let shared = |new: &Row<'s>| {
+                row.values.iter().filter(|value| new.values.contains(value)).count()
+            };
+            let nearest = (0..candidates.len()).rev().max_by_key(|&at| shared(candidates[at]));
+            let draft = match nearest
+                .filter(|&at| shared(candidates[at]) > 0)
+                .map(|at| candidates.remove(at))
+            {
+                Some(edited)
+                    if is_subsequence(&row.values, &edited.values) && !has_grown(row, edited) =>
+                {
+                    Draft::new(
+                        Kind::TestSkipped,
+                        new.file,
+                        format!("{} now skips a row of its table", new.title()),
+                    )
+                    .after(edited.span)
+                }
+                Some(edited) => Draft::new(
+                    Kind::ExpectationChanged,
+                    new.file,
+                    format!("{} has different values in a row of its table", new.title()),
+                )
+                .after(edited.span),
+                None => Draft {
+                    near: Some(new.span.at),
+                    ..Draft::new(
+                        Kind::AssertionWeakened,
+                        new.file,
+                        format!("{} lost a row of its table", new.title()),
+                    )
+                },
+            };
+            findings.add_once(Cause::Old(old.file, row.span.at), draft.before(row.span));
+        }
+    }
+}
+
+/// Whether a row has more values without having more columns, as when a list in it grew.
+fn has_grown(old: &Row<'_>, new: &Row<'_>) -> bool {
+    new.values.len() > old.values.len() && new.columns <= old.columns
+}
+
+/// The two lines that differ, when an expected value changed in a variable and not in the
+/// assertion.
+fn changed_definition<'s>(
+    old: &Assertion<'s>,
+    new: &Assertion<'s>,
+    context: &Context<'s>,
+    files: [usize; 2],
+) -> Option<(crate::syntax::Span<'s>, crate::syntax::Span<'s>)> {
+    let (was, is) = (&old.check.expected, &new.check.expected);
+    let (before, after) = was.value.iter().zip(&is.value).find(|(a, b)| a.value() != b.value())?;
+    let line = crate::syntax::Span::line_at;
+    (was.written_digest == is.written_digest).then(|| {
+        (
+            line(context.files[files[0]].old_text(), before.at),
+            line(context.files[files[1]].new_text(), after.at),
+        )
+    })
+}
+
+fn same_subject(old: &Check<'_>, new: &Check<'_>) -> bool {
+    let (was, is) = (&old.subject, &new.subject);
+    let are_swapped = was.digest == new.expected.digest && is.digest == old.expected.digest;
+    was.written_digest == is.written_digest || was.digest == is.digest || are_swapped
+}
+
+fn likeness(old: &Check<'_>, new: &Check<'_>) -> f64 {
+    let of = |a: &[Token<'_>], b: &[Token<'_>]| similarity(&Bag::of(a), &Bag::of(b));
+    of(&old.subject.written, &new.subject.written).max(of(&old.subject.value, &new.subject.value))
+}
+
+/// The verdict on an assertion whose subject differs only in the literals that go in.
+fn other_input(old: &Check<'_>, new: &Check<'_>) -> Option<Verdict> {
+    let (was, is) = (&old.subject.written, &new.subject.written);
+    let same_shape = was.len() == is.len()
+        && was.iter().zip(is).all(|(a, b)| a.text == b.text || a.is_literal() && b.is_literal());
+    (same_shape
+        && old.subject.written_digest != new.subject.written_digest
+        && old.relation != Relation::Throws)
+        .then_some(Verdict::Changed("now checks a different input"))
+}
+
+/// The verdict on the same demand of a subject that is spelled differently.
+fn reworded(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Option<Verdict> {
+    if judge(old, new, context) != Verdict::Kept {
+        return None;
+    }
+    let (was, is) = (&old.subject.written, &new.subject.written);
+    if is.count(BLURRING) > was.count(BLURRING)
+        && new.subject.value.count(BLURRING) > old.subject.value.count(BLURRING)
+    {
+        return Some(Verdict::Weakened("now blurs a value before it compares it"));
+    }
+    if let Some(verdict) = other_input(old, new) {
+        return Some(if covers(was, is, context) && covers(is, was, context) {
+            Verdict::Kept
+        } else {
+            verdict
+        });
+    }
+    let is_same_shape = was.len() == is.len()
+        && was.iter().zip(is).all(|(a, b)| a.text == b.text || context.is_renamed(a.text, b.text));
+    let is_same_demand = old.relation == new.relation || old.is_equality() && new.is_equality();
+    let is_specific = !old.expected.value.is_empty()
+        && !old.expected.value.is_one("null undefined true false 0")
+        || old.relation == Relation::Throws
+        || old.relation == Relation::Succeeds;
+    let is_shortened = is.len() < was.len() && was[..is.len()].digest() == is.digest();
+    let is_alike = likeness(old, new) >= 0.5
+        && !is_shortened
+        && (is_specific
+            || is_same_demand && same_names(was, is, context) && last_name(was) == last_name(is)
+            || is_same_demand && context.is_edited(last_name(is)));
+    (is_same_shape
+        || is_same_demand && is_specific && new.subject.value.iter().any(Token::is_word)
+        || is_alike)
+        .then_some(Verdict::Kept)
+}
+
+fn last_name<'s>(code: &[Token<'s>]) -> &'s str {
+    code.chain().pop().map_or("", |link| link.name)
+}

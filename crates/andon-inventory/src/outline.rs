@@ -1,0 +1,549 @@
+//! Finds the tests and helpers of a file, with everything that they inherit from around them.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::body::{Walk, iterated};
+use crate::check::{Check, Relation};
+use crate::code::{Bag, Code, Link, Token, hash};
+use crate::inventory::{Guard, Obstacle, Row, Test};
+use crate::language::{Declaration, Family};
+use crate::scope::{Scope, assignment};
+use crate::syntax::{Node, Part, Role, Span, Syntax};
+use crate::words::{Words, among, starts_with_any};
+use crate::{calls, gates, table};
+
+/// A function of test code.
+pub struct Unit<'t, 's> {
+    pub name: String,
+    pub node: &'t Node,
+    /// With its attributes, or the whole call that declares it.
+    range: Range<usize>,
+    /// The digest of its body.
+    pub digest: u64,
+    /// Equal for two tests with the same text in the same place.
+    pub identity: u64,
+    pub parameters: Vec<&'s str>,
+    pub scope: Rc<Scope<'t, 's>>,
+    attributes: Vec<&'t [Token<'s>]>,
+    around: Around<'t, 's>,
+}
+
+#[derive(Clone, Default)]
+struct Around<'t, 's> {
+    names: String,
+    gates: Vec<Guard<'s>>,
+    tables: Vec<&'t [Token<'s>]>,
+    is_test_code: bool,
+}
+
+pub struct Outline<'t, 's> {
+    pub syntax: &'t Syntax<'s>,
+    pub tests: Vec<Unit<'t, 's>>,
+    pub helpers: Vec<Unit<'t, 's>>,
+    by_name: HashMap<String, Vec<usize>>,
+    /// The tokens of a Rust file that only tests compile.
+    pub test_code: Vec<Range<usize>>,
+}
+
+impl<'t, 's> Outline<'t, 's> {
+    pub fn new(syntax: &'t Syntax<'s>, is_test_file: bool) -> Self {
+        let mut outline = Self {
+            syntax,
+            tests: Vec::new(),
+            helpers: Vec::new(),
+            by_name: HashMap::new(),
+            test_code: Vec::new(),
+        };
+        let mut around = Around { is_test_code: is_test_file, ..Around::default() };
+        let constraints = syntax.comments.iter().filter(|c| starts_with_any(c.text, "//go:build"));
+        for comment in constraints {
+            let span = Span { at: comment.at, text: comment.text };
+            around.gates.push(Guard::new(
+                Obstacle::SkipSometimes,
+                &[Token::new(comment.text, 0)],
+                span,
+            ));
+        }
+        outline.group(&syntax.root.children, around, None, None);
+        if syntax.language.family == Family::Python {
+            // A later definition replaces an earlier one of the same name.
+            let mut seen = HashSet::new();
+            outline.tests.reverse();
+            outline
+                .tests
+                .retain(|test| seen.insert((test.around.names.clone(), test.name.clone())));
+            outline.tests.reverse();
+        }
+        for (index, helper) in outline.helpers.iter().enumerate() {
+            outline.by_name.entry(helper.name.clone()).or_default().push(index);
+        }
+        outline
+    }
+
+    pub fn helper(&self, name: &str, arguments: usize) -> Option<&Unit<'t, 's>> {
+        let mut overloads = self.by_name.get(name)?.iter().map(|&index| &self.helpers[index]);
+        overloads.clone().find(|helper| helper.parameters.len() == arguments).or(overloads.next())
+    }
+
+    /// The digest of everything but the tests.
+    pub fn surroundings(&self) -> u64 {
+        let mut start = 0;
+        let mut gaps = Vec::new();
+        for range in
+            self.tests.iter().map(|test| &test.range).chain([&(self.syntax.tokens.len()..0)])
+        {
+            let gap = self.syntax.tokens.get(start..range.start).unwrap_or_default();
+            gaps.extend(gap.iter().map(|token| token.text).filter(|text| !among(text, "# [ ] ;")));
+            start = range.end;
+        }
+        hash(&gaps)
+    }
+
+    fn group(
+        &mut self,
+        nodes: &'t [Node],
+        mut around: Around<'t, 's>,
+        container: Option<&Declaration<'_, 's>>,
+        outer: Option<Rc<Scope<'t, 's>>>,
+    ) {
+        let syntax = self.syntax;
+        let mut scope = Scope::new(syntax, outer);
+        for node in nodes {
+            if node.role == Role::Binding
+                && !node.children.iter().any(|child| child.role == Role::Lambda)
+            {
+                scope.bind(syntax.code(node));
+            }
+            around.gates.extend(self.shared_gates(node));
+        }
+        let scope = Rc::new(scope);
+        for (index, node) in nodes.iter().enumerate() {
+            let attributes = self.attributes(&nodes[..index], node);
+            self.item(node, &attributes, &around, container, &scope);
+        }
+    }
+
+    /// The gates that a statement puts on every test beside it.
+    fn shared_gates(&self, node: &'t Node) -> Vec<Guard<'s>> {
+        let syntax = self.syntax;
+        let code = syntax.code(node);
+        let span = syntax.span(code);
+        let is_set_up = || match node.role {
+            Role::Function => {
+                let name = Words::of(syntax.name(node));
+                among(name.first(), "set setup before init")
+                    || syntax
+                        .header(node)
+                        .iter()
+                        .any(|token| starts_with_any(token.text, "Before SetUp TestInitialize"))
+            }
+            Role::Call => Words::of(code[0].text).first() == "before",
+            _ => false,
+        };
+        let skip = |node: &Node| {
+            let chain = syntax.code(node).chain();
+            let declares = node.children.iter().any(|child| child.role == Role::Lambda)
+                || chain.last().is_some_and(|link| link.name == "todo");
+            let skip =
+                (node.role == Role::Call && !declares).then(|| calls::skips(&chain)).flatten();
+            skip.map(|(_, condition)| {
+                Guard::new(Obstacle::SkipSometimes, condition, syntax.span(syntax.code(node)))
+            })
+        };
+        match node.role {
+            Role::Attribute if self.is_inner(node) => {
+                gates::of_attribute(code, span).into_iter().collect()
+            }
+            Role::Binding if code[0].text == "__test__" && code.has("False") => {
+                vec![Guard::new(Obstacle::Skip, &[], span)]
+            }
+            Role::Binding if code[0].text == "pytestmark" => {
+                let marks = code.get(2..).unwrap_or_default();
+                let marks =
+                    if marks.first().is_some_and(Token::opens) { marks.enclosed(0) } else { marks };
+                marks
+                    .items()
+                    .into_iter()
+                    .filter_map(|mark| gates::of_attribute(mark, span))
+                    .collect()
+            }
+            Role::Exit if code.len() <= 2 => vec![Guard::new(Obstacle::Exit, &[], span)],
+            Role::Throw if code.has("SkipTest") => vec![Guard::new(Obstacle::Skip, &[], span)],
+            Role::If => node.children.iter().flat_map(|child| self.shared_gates(child)).collect(),
+            _ if is_set_up() => node.descendants().filter_map(skip).collect(),
+            Role::Call | Role::Binding => {
+                node.children.iter().chain([node]).filter_map(skip).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn is_inner(&self, attribute: &Node) -> bool {
+        matches!(self.syntax.tokens[..attribute.tokens.start], [.., bang, _] if bang.text == "!")
+    }
+
+    /// The attributes right before a node, and those in its header.
+    fn attributes(&self, earlier: &'t [Node], node: &'t Node) -> Vec<&'t Node> {
+        if node.role == Role::Attribute {
+            return Vec::new();
+        }
+        let mut start = node.tokens.start;
+        let adjoins = |attribute: &&Node| {
+            let gap = std::mem::replace(&mut start, attribute.tokens.start) - attribute.tokens.end;
+            attribute.role == Role::Attribute && gap <= 3 && !self.is_inner(attribute)
+        };
+        let mut attributes: Vec<&Node> = earlier.iter().rev().take_while(adjoins).collect();
+        attributes.reverse();
+        let body = node.part(Part::Body).map_or(node.tokens.end, |body| body.start);
+        attributes.extend(
+            node.children
+                .iter()
+                .filter(|child| child.role == Role::Attribute && child.tokens.start < body),
+        );
+        attributes
+    }
+
+    fn item(
+        &mut self,
+        node: &'t Node,
+        attributes: &[&'t Node],
+        around: &Around<'t, 's>,
+        container: Option<&Declaration<'_, 's>>,
+        scope: &Rc<Scope<'t, 's>>,
+    ) {
+        let syntax = self.syntax;
+        let code = syntax.code(node);
+        let mut around = around.clone();
+        let start = attributes
+            .first()
+            .map_or(node.tokens.start, |first| first.tokens.start.min(node.tokens.start));
+        let attributes: Vec<&[Token<'s>]> =
+            attributes.iter().map(|node| syntax.code(node)).collect();
+        for attribute in &attributes {
+            // A mark may be kept in a variable: `needs_db = pytest.mark.skipif(...)`.
+            let named = attribute.last().and_then(|name| scope.definition(name.text));
+            around
+                .gates
+                .extend(gates::of_attribute(named.unwrap_or(attribute), syntax.span(attribute)));
+        }
+        let declaration = Declaration {
+            name: syntax.name(node),
+            header: syntax.header(node),
+            attributes: attributes.clone(),
+            container,
+        };
+        let is_test = node.role == Role::Function && (syntax.language.collects)(&declaration);
+        let only_for_tests = |attribute: &&[Token<'s>]| {
+            attribute[0].text == "cfg" && attribute.has("test") && !attribute.has("not any")
+        };
+        if !around.is_test_code && (is_test || attributes.iter().any(only_for_tests)) {
+            around.is_test_code = true;
+            self.test_code.push(start..node.tokens.end);
+        }
+        let inner = Rc::clone(scope);
+        match node.role {
+            Role::Container => {
+                around.names = format!("{} {}", around.names, declaration.name);
+                if declaration.header.has("abstract")
+                    && !declaration.name.contains("Base")
+                    && !declaration.name.contains("Abstract")
+                {
+                    around.gates.push(Guard::new(
+                        Obstacle::SkipSometimes,
+                        &[],
+                        syntax.span(declaration.header),
+                    ));
+                }
+                around
+                    .tables
+                    .extend(attributes.iter().filter(|attribute| attribute.has("parametrize")));
+                return self.group(node.body(), around, Some(&declaration), Some(inner));
+            }
+            Role::Function if around.is_test_code => {
+                let unit = self.unit(
+                    declaration.name.to_owned(),
+                    node,
+                    start..node.tokens.end,
+                    &around,
+                    scope,
+                );
+                if is_test { &mut self.tests } else { &mut self.helpers }
+                    .push(Unit { attributes, ..unit });
+                if is_test || syntax.language.cases.is_empty() {
+                    return;
+                }
+            }
+            Role::Function | Role::Attribute => return,
+            Role::Binding if around.is_test_code => {
+                if let [lambda] = &node.children[..]
+                    && lambda.role == Role::Lambda
+                    && let Some((names, _)) = assignment(code)
+                {
+                    self.helpers.push(self.unit(
+                        names.concat(),
+                        lambda,
+                        node.tokens.clone(),
+                        &around,
+                        scope,
+                    ));
+                }
+            }
+            Role::Call if around.is_test_code && self.declare(node, &mut around, scope) => return,
+            Role::If => {
+                let condition = syntax.part(node, Part::Condition);
+                around.gates.push(Guard::new(
+                    Obstacle::SkipSometimes,
+                    condition,
+                    syntax.span(code),
+                ));
+            }
+            Role::Loop => around.tables.push(iterated(syntax.header(node))),
+            _ => {}
+        }
+        if matches!(node.role, Role::Lambda | Role::Function) {
+            around
+                .gates
+                .retain(|gate| gate.obstacle != Obstacle::Exit || gate.span.at < code[0].at);
+            return self.group(&node.children, around, container, Some(inner));
+        }
+        for (index, child) in node.children.iter().enumerate() {
+            let attributes = self.attributes(&node.children[..index], child);
+            self.item(child, &attributes, &around, container, &inner);
+        }
+    }
+
+    /// Reads a call that may declare tests. Gives whether it is a test, so that the walk ends.
+    fn declare(
+        &mut self,
+        node: &'t Node,
+        around: &mut Around<'t, 's>,
+        scope: &Rc<Scope<'t, 's>>,
+    ) -> bool {
+        let (syntax, language) = (self.syntax, self.syntax.language);
+        let code = syntax.code(node);
+        let chain = code.chain();
+        let Some(last) = chain.last().filter(|link| link.inside.is_some()) else { return false };
+        let arguments = last.arguments();
+        let name = arguments
+            .first()
+            .map(|name| name.iter().map(Token::value).collect::<String>())
+            .unwrap_or_default();
+        if language.family == Family::Rust {
+            // A macro among tests, such as `case!(name, input, output)`, expands to a test.
+            let is_case = arguments.len() > 1
+                && node.children.iter().all(|child| child.role == Role::Call)
+                && matches!(arguments[0], [name] if name.is_word())
+                && among(syntax.token_before(node), "; } { ]");
+            if is_case {
+                self.tests.push(self.unit(name, node, node.tokens.clone(), around, scope));
+            }
+            return is_case;
+        }
+        if let Some(each) = chain.iter().find(|link| link.name == "forEach") {
+            around.tables.push(each.receiver);
+        }
+        let root = usize::from(chain.len() > 1 && among(chain[0].name, "t tap Deno QUnit ginkgo"));
+        let is_suite = chain.iter().take(2).any(|link| among(link.name, language.suites));
+        let is_hook =
+            starts_with_any(last.name, "before after use extend step configure set slow info");
+        if is_hook
+            || !is_suite
+                && (chain[root].name.is_empty() || !among(chain[root].name, language.cases))
+        {
+            return false;
+        }
+        let lambda = node.children.iter().rfind(|child| child.role == Role::Lambda);
+        around.gates.extend(gates::of_call(&chain, syntax.span(code)));
+        let each = |link: &Link<'t, 's>| {
+            among(link.name, "each for").then(|| link.earlier.or(link.inside)).flatten()
+        };
+        around.tables.extend(chain.iter().filter_map(each));
+        if is_suite {
+            around.names = format!("{} {name}", around.names);
+            return false;
+        }
+        if lambda.is_none() && arguments.len() < 2 {
+            around.gates.push(Guard::new(Obstacle::SkipSometimes, &[], syntax.span(code)));
+        }
+        let is_table = last.name.ends_with("Table");
+        let body = if is_table {
+            node.children.iter().find(|child| child.role == Role::Lambda)
+        } else {
+            lambda
+        };
+        let mut unit = self.unit(name, body.unwrap_or(node), node.tokens.clone(), around, scope);
+        unit.attributes
+            .extend(arguments.iter().filter(|argument| is_table && argument[0].text == "Entry"));
+        self.tests.push(unit);
+        true
+    }
+
+    fn unit(
+        &self,
+        name: String,
+        node: &'t Node,
+        range: Range<usize>,
+        around: &Around<'t, 's>,
+        scope: &Rc<Scope<'t, 's>>,
+    ) -> Unit<'t, 's> {
+        let syntax = self.syntax;
+        let type_first = matches!(syntax.language.family, Family::Java | Family::CSharp);
+        let parameter = |item: &[Token<'s>]| {
+            let item = &item[..item.operator("=").unwrap_or(item.len())];
+            let mut words = item.iter().filter(|token| token.is_word() && token.text != "mut");
+            if type_first { words.next_back() } else { words.next() }.map(|token| token.text)
+        };
+        let parameters =
+            syntax.part(node, Part::Parameters).bare().items().into_iter().filter_map(parameter);
+        let mut around = around.clone();
+        around.gates.retain(|gate| {
+            gate.obstacle != Obstacle::Exit || gate.span.at < syntax.tokens[range.start].at
+        });
+        let gates: Vec<u64> = around.gates.iter().map(Guard::digest).collect();
+        Unit {
+            name,
+            node,
+            identity: hash(&(
+                &around.names,
+                gates,
+                syntax.span(&syntax.tokens[range.clone()]).text,
+            )),
+            range,
+            digest: self.body(node).digest(),
+            parameters: parameters.filter(|name| !among(name, "self cls")).collect(),
+            scope: Rc::clone(scope),
+            attributes: Vec::new(),
+            around,
+        }
+    }
+
+    fn body(&self, node: &Node) -> &'t [Token<'s>] {
+        &self.syntax.tokens[node.part(Part::Body).unwrap_or(node.tokens.clone())]
+    }
+
+    /// Everything that one test or helper checks.
+    pub fn read(&self, unit: &Unit<'t, 's>, is_helper: bool) -> Test<'s> {
+        let (syntax, body) = (self.syntax, self.body(unit.node));
+        let scope = Rc::clone(&unit.scope);
+        let discards = body.windows(2).filter(|pair| {
+            pair[0].text == "_" && among(pair[1].text, "= :=")
+                || pair[0].is_dot() && starts_with_any(pair[1].text, "ok unwrap_or")
+        });
+        let mut test = Test {
+            name: unit.name.clone(),
+            scope: unit.around.names.clone(),
+            is_helper,
+            span: syntax.span(&syntax.tokens[unit.range.clone()]),
+            body: unit.digest,
+            bag: Bag::of(body),
+            gates: if is_helper { Vec::new() } else { unit.around.gates.clone() },
+            discards: discards.count(),
+            ..Test::default()
+        };
+        for source in &unit.around.tables {
+            if source.has("parametrize") {
+                test.rows.extend(self.attribute_rows(source, &scope));
+            } else {
+                test.rows.extend(table::rows(syntax, &scope, source));
+            }
+        }
+        test.rows.extend(
+            unit.attributes.iter().flat_map(|attribute| self.attribute_rows(attribute, &scope)),
+        );
+        let sources = unit.attributes.iter().filter_map(|attribute| {
+            attribute
+                .chain()
+                .pop()
+                .filter(|link| link.name == "parametrize")?
+                .arguments()
+                .get(1)
+                .copied()
+        });
+        for source in sources
+            .chain(unit.around.tables.iter().copied())
+            .filter(|source| table::is_cut_short(source))
+        {
+            test.gates.push(Guard::new(Obstacle::ShortLoop, source, syntax.span(source)));
+        }
+        let mut walk = Walk::new(self, &scope, test);
+        for attribute in &unit.attributes {
+            let gate = gates::of_attribute(attribute, Span::default());
+            if gate.is_some_and(|gate| gate.obstacle == Obstacle::Inverted)
+                && !attribute.has("xfail expectedFailure")
+            {
+                let expected =
+                    attribute.chain().pop().and_then(|link| link.inside).unwrap_or_default();
+                let expected: Vec<Token<'s>> = expected
+                    .iter()
+                    .filter(|token| !among(token.text, "expected = typeof"))
+                    .copied()
+                    .collect();
+                walk.record(vec![Check::new(Relation::Throws, &[], &expected)], attribute);
+            }
+        }
+        if unit.node.role == Role::Call {
+            let arguments = body.chain().pop().map(|link| link.arguments()).unwrap_or_default();
+            if unit.node.children.is_empty() && arguments.len() > 1 {
+                walk.record(vec![Check::new(Relation::Named, &[], &arguments[1..].concat())], body);
+            }
+            walk.test.does_work = true;
+        }
+        walk.run(unit.node)
+    }
+
+    fn attribute_rows(&self, attribute: &'t [Token<'s>], scope: &Scope<'t, 's>) -> Vec<Row<'s>> {
+        let syntax = self.syntax;
+        let chain = attribute.chain();
+        let Some(link) = chain.last().filter(|link| link.inside.is_some()) else {
+            return Vec::new();
+        };
+        let (arguments, inside) = (link.arguments(), link.inside.unwrap_or_default());
+        let value = |index: usize| {
+            arguments.get(index).map_or(&[][..], |a| a.keyed().map_or(*a, |key| key.1))
+        };
+        let each = || arguments.iter().map(|item| table::row(syntax, scope, item)).collect();
+        match link.name {
+            _ if chain[0].name == "case" => vec![table::row(syntax, scope, inside)],
+            "test_case" => {
+                vec![table::row(syntax, scope, inside.parts(";").first().unwrap_or(&inside))]
+            }
+            "InlineData" | "TestCase" | "DataRow" | "Arguments" | "example" => {
+                vec![table::row(syntax, scope, inside)]
+            }
+            "Entry" => vec![table::row(syntax, scope, inside.get(1..).unwrap_or_default())],
+            "values" | "Values" | "data" => each(),
+            "parametrize" => table::rows(syntax, scope, value(1)),
+            "expand" | "ValueSource" | "EnumSource" => table::rows(syntax, scope, value(0)),
+            "CsvSource" => {
+                let mut rows = table::rows(syntax, scope, value(0));
+                for row in &mut rows {
+                    row.values = table::cells(row.span.text);
+                }
+                rows
+            }
+            "MethodSource" | "MemberData" | "TestCaseSource" | "DynamicData" | "Test" => {
+                let names = inside.iter().filter(|token| token.is_word() || token.is_text());
+                names.flat_map(|name| self.provided(&name.value(), scope)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The rows of a method, field or property that provides a test's cases.
+    fn provided(&self, name: &str, scope: &Scope<'t, 's>) -> Vec<Row<'s>> {
+        let Some(provider) = self.helper(name, 0) else {
+            return scope
+                .definition(name)
+                .map(|code| table::rows(self.syntax, scope, code))
+                .unwrap_or_default();
+        };
+        let statements = self.body(provider.node).enclosed(0).parts(";");
+        let rows = |statement: &'t [Token<'s>]| match statement[0].text {
+            "yield" => vec![table::row(self.syntax, scope, statement)],
+            _ => table::rows(self.syntax, scope, &statement[1..]),
+        };
+        statements.into_iter().flat_map(rows).collect()
+    }
+}
