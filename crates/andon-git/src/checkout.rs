@@ -1,4 +1,4 @@
-//! The user's own work trees: what is uncommitted there, and how a branch moves under them.
+//! The user's own work trees: committing there, and how a branch moves under them.
 
 use std::path::{Path, PathBuf};
 
@@ -30,20 +30,6 @@ const OPERATIONS: [(&str, &str); 6] = [
 ];
 
 impl Repo {
-    /// The files of this work tree that differ from its commit or are untracked.
-    pub fn uncommitted(&self) -> Result<Vec<String>> {
-        let Some(work_dir) = self.work_dir() else { return Ok(Vec::new()) };
-        let options =
-            ["--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=dirty"];
-        let listed = program::output(git_in(work_dir).arg("status").args(options), b"")?;
-        let listed = String::from_utf8_lossy(&listed);
-        Ok(listed
-            .split_terminator('\0')
-            .filter_map(|row| row.get(3..))
-            .map(str::to_owned)
-            .collect())
-    }
-
     /// Commits one file of this work tree as the user, and leaves whatever else is staged alone.
     pub fn commit_file(&self, path: &str, message: &str) -> Result<()> {
         let folder = self.work_dir().unwrap_or(self.common_dir());

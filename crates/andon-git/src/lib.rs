@@ -14,6 +14,7 @@ mod program;
 mod refs;
 mod repo;
 mod snapshot;
+mod status;
 
 pub use attributes::{Filters, Ignores};
 pub use checkout::Landing;
@@ -24,3 +25,4 @@ pub use merge::Merged;
 pub use objects::{Entry, Kind, TreeEditor, is_safe_name};
 pub use repo::Repo;
 pub use snapshot::TreeSnapshot;
+pub use status::{Listing, Uncommitted};

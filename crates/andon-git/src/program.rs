@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use andon_core::problem::Problem;
 use anyhow::{Result, bail};
@@ -51,12 +51,16 @@ impl Repo {
     }
 }
 
+pub(crate) fn start(git: &mut Command) -> Result<Child, Problem> {
+    git.spawn().map_err(|error| {
+        Problem::blocked(format!("cannot start git: {error}")).hint("install git 2.38 or later")
+    })
+}
+
 /// Runs git to its end. It must read all of `input` before it prints much.
 pub(crate) fn run(git: &mut Command, input: &[u8]) -> Result<Output> {
     let piped = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = piped.spawn().map_err(|error| {
-        Problem::blocked(format!("cannot start git: {error}")).hint("install git 2.38 or later")
-    })?;
+    let mut child = start(piped)?;
     if let Some(mut stdin) = child.stdin.take() {
         // If git ends early, its own message says more than the broken pipe.
         let _ = stdin.write_all(input);

@@ -17,9 +17,6 @@ use andon_core::config::Limits;
 
 pub(crate) use supervise::{Attendant, Stream, run};
 
-/// A file in a job's folder that stays empty.
-pub(crate) const EMPTY_FILE: &str = "empty";
-
 /// One thing that a job sees.
 #[derive(Clone, Debug)]
 pub(crate) enum Mount {
@@ -47,7 +44,7 @@ pub(crate) enum Mount {
 }
 
 /// Everything about one start of a sandbox.
-pub(crate) struct Jail {
+pub(crate) struct Jail<'a> {
     pub bwrap: PathBuf,
     pub mounts: Vec<Mount>,
     pub argv: Vec<String>,
@@ -58,6 +55,8 @@ pub(crate) struct Jail {
     pub dir: PathBuf,
     /// What the folder took before the job could write to it.
     pub disk_at_start: u64,
-    /// The file that the command reads as its input. Without one it gets this terminal.
-    pub stdin: Option<PathBuf>,
+    /// Work to finish before the command starts. It is done while bubblewrap sets up.
+    pub meanwhile: &'a dyn Fn() -> anyhow::Result<()>,
+    /// What the command reads. Without it, the command gets this terminal.
+    pub stdin: Option<&'a str>,
 }

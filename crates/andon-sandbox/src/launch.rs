@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use andon_agents::{Endpoint, Launch};
 use andon_broker::{Policy, Session, Summary, Upstream};
 use andon_core::config::{Agent, ProviderTool, Size, Span};
-use andon_core::job::{Ending, Job, JobResult, Task, Tool, WORK, Watcher};
+use andon_core::job::{Ending, IN, Job, JobResult, Task, Tool, WORK, Watcher};
 use andon_core::problem::Problem;
 use andon_git::Kind;
 use anyhow::Result;
@@ -32,6 +32,8 @@ pub(crate) struct Ground<'a> {
     pub history: PathBuf,
     /// The repository's own variables.
     pub env: &'a BTreeMap<String, String>,
+    /// Fills the job's git folder.
+    pub fill_git: &'a dyn Fn() -> Result<()>,
 }
 
 /// A task, worked out for this machine.
@@ -102,10 +104,8 @@ impl Sandbox {
                 job.limits.attempt_time,
             ),
         };
-        let stdin = workspace.dir.join("stdin");
-        fs::write(&stdin, input)?;
         let jail =
-            Jail { stdin: Some(stdin), time, ..self.furnish(job, &plan, workspace, ground)? };
+            Jail { stdin: Some(input), time, ..self.furnish(job, &plan, workspace, ground)? };
         let mut attendant = self.attendant(job, plan, watcher, agent);
         let ending = jail::run(&jail, &mut attendant)?;
         let summary = attendant.session.map(Session::finish).unwrap_or_default();
@@ -142,13 +142,13 @@ impl Sandbox {
         jail::run(&jail, &mut self.attendant(job, plan, watcher, None))
     }
 
-    fn furnish(
+    fn furnish<'a>(
         &self,
         job: &Job,
         plan: &Plan,
         workspace: &Workspace,
-        ground: &Ground<'_>,
-    ) -> Result<Jail> {
+        ground: &'a Ground<'_>,
+    ) -> Result<Jail<'a>> {
         let mut home = Writer::new(
             workspace.dir.join("home"),
             if ground.lowers.is_empty() { Mode::Copy } else { Mode::Overlay },
@@ -156,21 +156,21 @@ impl Sandbox {
         for (path, text) in plan.view.grant.home_files.iter().chain(&plan.launch.home_files) {
             home.create(Path::new(path), 0o600)?.write_all(text.as_bytes())?;
         }
-        let mut inputs = Writer::new(workspace.dir.join("in"), Mode::Copy);
-        for (name, content) in &job.inputs {
-            inputs.create(Path::new(name), 0o644)?.write_all(content)?;
-        }
-        // bubblewrap would follow a link that an earlier job left in this mount point's place.
-        Writer::new(workspace.dir.join("work"), Mode::Copy).folder(Path::new(".git"))?;
-
         let mut mounts = plan.view.mounts();
+        let mut inputs = Writer::new(workspace.dir.clone(), Mode::Copy);
+        for (name, content) in &job.inputs {
+            inputs.create(&Path::new("in").join(name), 0o644)?.write_all(content)?;
+        }
+        if !job.inputs.is_empty() {
+            mounts.push(Mount::ReadOnlyAt { from: workspace.dir.join("in"), at: IN.into() });
+        }
         mounts.extend(workspace.mounts(&ground.lowers)?);
         mounts.push(Mount::ReadOnlyAt { from: ground.history.clone(), at: HISTORY.into() });
         for mask in &plan.launch.masks {
             match self.repo.entry(&self.repo.tree_of(&job.commit)?, mask)?.map(|entry| entry.kind) {
                 Some(Kind::Folder) => mounts.push(Mount::Blank(Path::new(WORK).join(mask))),
                 Some(Kind::File | Kind::Executable) => {
-                    mounts.push(Mount::Emptied(Path::new(WORK).join(mask)))
+                    mounts.push(Mount::Emptied(Path::new(WORK).join(mask)));
                 }
                 Some(Kind::Link) => {
                     let message = format!(
@@ -193,7 +193,8 @@ impl Sandbox {
             limits: job.limits,
             time: Span::days(1),
             dir: workspace.dir.clone(),
-            disk_at_start: disk_usage(&workspace.dir),
+            disk_at_start: if ground.lowers.is_empty() { disk_usage(&workspace.dir) } else { 0 },
+            meanwhile: ground.fill_git,
             stdin: None,
         })
     }

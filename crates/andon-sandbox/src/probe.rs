@@ -105,7 +105,8 @@ impl Probe<'_> {
             time: Span::minutes(1),
             dir: workspace.dir.clone(),
             disk_at_start: 0,
-            stdin: Some("/dev/null".into()),
+            meanwhile: &|| Ok(()),
+            stdin: Some(""),
         };
         let mut printed = Printed(String::new());
         match jail::run(&jail, &mut printed)? {

@@ -1,6 +1,8 @@
 //! One repository's place to run jobs.
 
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::thread::JoinHandle;
 
 use andon_broker::{Ask, Broker, Prices, Providers};
 use andon_core::config::{Environment, Grant, Layers, Operator};
@@ -15,7 +17,7 @@ use crate::layers::bases::Bases;
 use crate::layers::collect::WorkTree;
 use crate::probe::{Abilities, Probe};
 use crate::view::View;
-use crate::workspace::Workspace;
+use crate::workspace::{Salvage, Workspace};
 
 /// What the operator's side gives a [`Sandbox`].
 pub struct Settings<'a> {
@@ -41,6 +43,8 @@ pub struct Sandbox {
     pub(crate) prices: Prices,
     pub(crate) ask: Option<Ask>,
     layers: Layers,
+    /// Threads that are removing the folders of finished jobs.
+    cleaners: Mutex<Vec<JoinHandle<Result<()>>>>,
 }
 
 impl Sandbox {
@@ -64,6 +68,7 @@ impl Sandbox {
             providers: Providers::new(operator, env)?,
             prices: Prices::new(operator),
             layers: operator.layers,
+            cleaners: Mutex::default(),
             repo,
             dir,
             machine,
@@ -106,24 +111,46 @@ impl Sandbox {
     pub fn salvage(&self, owner: &str) -> Result<Option<(CommitId, TreeId)>> {
         let Some(workspace) = Workspace::open(&self.jobs().join(owner)) else { return Ok(None) };
         let Some(salvage) = workspace.salvage() else { return Ok(None) };
-        let work = WorkTree {
-            repo: &self.repo,
-            tree: &self.repo.tree_of(&salvage.commit)?,
-            layer: &workspace.dir,
-            mode: salvage.mode,
-            excludes: &salvage.excludes,
-        };
-        Ok(Some((salvage.base, work.write_tree()?.0)))
+        let (tree, _) = self.read_tree(&workspace, &salvage)?;
+        Ok(Some((salvage.base, tree)))
+    }
+
+    /// A job's work tree as a git tree, with what could not be taken.
+    pub(crate) fn read_tree(
+        &self,
+        workspace: &Workspace,
+        salvage: &Salvage,
+    ) -> Result<(TreeId, Vec<String>)> {
+        let tree = &self.repo.tree_of(&salvage.commit)?;
+        let (mode, excludes) = (salvage.mode, &salvage.excludes);
+        WorkTree { repo: &self.repo, tree, layer: &workspace.dir, mode, excludes }.write_tree()
     }
 
     /// Removes an owner's last work tree. Call it once that tree is recorded.
     pub fn release(&self, owner: &str) -> Result<()> {
-        Workspace::open(&self.jobs().join(owner)).map_or(Ok(()), Workspace::remove)
+        Workspace::open(&self.jobs().join(owner))
+            .map_or(Ok(()), |workspace| self.discard(workspace))
+    }
+
+    pub(crate) fn discard(&self, workspace: Workspace) -> Result<()> {
+        let mut cleaners = self.cleaners.lock().unwrap_or_else(PoisonError::into_inner);
+        cleaners.retain(|cleaner| !cleaner.is_finished());
+        cleaners.push(workspace.discard()?);
+        Ok(())
     }
 
     /// Removes what no job is using. With `keep_warm`, each branch keeps its warm base.
     pub fn sweep(&self, keep_warm: bool) -> Result<()> {
         Workspace::sweep(&self.jobs())?;
         self.bases.sweep(keep_warm)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // A folder that could not be removed is met again by the next sweep.
+        for cleaner in self.cleaners.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
+            let _ = cleaner.join();
+        }
     }
 }

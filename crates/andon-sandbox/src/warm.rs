@@ -14,7 +14,6 @@ use anyhow::{Result, ensure};
 use crate::Sandbox;
 use crate::launch::Ground;
 use crate::layers::bases::{Base, Held};
-use crate::layers::collect::WorkTree;
 use crate::layers::files::Writer;
 use crate::layers::top::{Checkout, Stamp};
 use crate::layers::{Mode, PARTS};
@@ -57,81 +56,92 @@ impl Warm<'_> {
 
     /// Gives this terminal a shell in the job's sandbox. What is done there is thrown away.
     pub fn shell(&self, job: &Job, watcher: &dyn Watcher) -> Result<Ending> {
-        let workspace = self.lay_out(job)?;
-        let ending =
-            self.sandbox.launch_shell(job, &workspace, &self.ground(job, &workspace), watcher);
-        workspace.remove()?;
+        let workspace = Workspace::create(&self.sandbox.jobs().join(&job.owner))?;
+        let ending = self.lay_out(job, &workspace, |ground| {
+            self.sandbox.launch_shell(job, &workspace, ground, watcher)
+        });
+        self.sandbox.discard(workspace)?;
         ending
     }
 
-    fn ground(&self, job: &Job, workspace: &Workspace) -> Ground<'_> {
-        let base = &self.held.base;
-        let history = self.sandbox.bases.layer(&base.top.layer).join("objects");
-        let lowers = self.sandbox.lowers(base).into_iter().chain(self.delta_layer(job, workspace));
-        Ground { lowers: lowers.collect(), history, env: &self.env }
-    }
-
-    /// Where the job's commit differs from the base. It lies under the job's own layer, so that
-    /// deleting one of its files leaves a whiteout.
-    fn delta_layer(&self, job: &Job, workspace: &Workspace) -> Option<PathBuf> {
-        let is_needed = self.held.base.mode == Mode::Overlay && job.commit != job.base;
-        is_needed.then(|| workspace.dir.join("delta"))
-    }
-
-    /// A new top layer that shows the job's commit, and a git folder to match.
-    fn lay_out(&self, job: &Job) -> Result<Workspace> {
-        let (sandbox, base) = (self.sandbox, &self.held.base);
+    /// Makes the job's folder show its commit, and hands `launch` the ground for it.
+    fn lay_out<T>(
+        &self,
+        job: &Job,
+        workspace: &Workspace,
+        launch: impl FnOnce(&Ground<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (sandbox, repo, base) = (self.sandbox, &self.sandbox.repo, &self.held.base);
         ensure!(
             job.base == base.top.commit,
             "a job for {} was given the base {}",
             job.base,
             self.commit()
         );
-        let (repo, workspace) =
-            (&sandbox.repo, Workspace::create(&sandbox.jobs().join(&job.owner))?);
         sandbox.copy_whole_trees(base, &workspace.dir)?;
+        let (mut lowers, mut layer) = (sandbox.lowers(base), workspace.dir.clone());
+        if base.mode == Mode::Overlay && job.commit != job.base {
+            // Under the job's own layer, so that deleting one of its files leaves a whiteout.
+            layer.push("delta");
+            PARTS.iter().try_for_each(|part| std::fs::create_dir_all(layer.join(part)))?;
+            lowers.push(layer.clone());
+        }
         let (tree, stamp) = (repo.tree_of(&job.commit)?, Stamp::after(base.stamp));
         let deltas = repo.deltas(Some(&repo.tree_of(&job.base)?), &tree)?;
-        let layer = self.delta_layer(job, &workspace).unwrap_or_else(|| workspace.dir.clone());
-        PARTS.iter().try_for_each(|part| std::fs::create_dir_all(layer.join(part)))?;
         let written = Checkout::new(repo, &tree, &layer, base.mode, stamp)?.apply(&deltas)?;
-        let git_dir = workspace.dir.join("git");
-        let job_repo = JobRepo {
-            base: &job.base,
-            commit: &job.commit,
-            deltas: &deltas,
-            history: HISTORY,
-            tags: &base.tags,
-            excludes: &base.exclude_file(),
+
+        let excludes = base.exclude_file();
+        let (top, git_dir) = (sandbox.bases.layer(&base.top.layer), workspace.dir.join("git"));
+        let fill_git = || {
+            let (commit, tags) = (&job.commit, &base.tags);
+            let job_repo = JobRepo {
+                base: &job.base,
+                commit,
+                deltas: &deltas,
+                history: HISTORY,
+                tags,
+                excludes: &excludes,
+            };
+            repo.write_job_repo(&job_repo, &git_dir)?;
+            update_index(
+                repo,
+                Some(&top.join("index")),
+                &written,
+                stamp.seconds(),
+                &git_dir.join("index"),
+            )
         };
-        repo.write_job_repo(&job_repo, &git_dir)?;
-        let index = sandbox.bases.layer(&base.top.layer).join("index");
-        update_index(repo, Some(&index), &written, stamp.seconds(), &git_dir.join("index"))?;
-        Ok(workspace)
+        if job.returns_tree {
+            let (commit, excludes) = (job.commit.clone(), excludes.clone());
+            workspace.keep_edits(&Salvage {
+                base: job.base.clone(),
+                commit,
+                mode: base.mode,
+                excludes,
+            })?;
+        }
+        launch(&Ground {
+            lowers,
+            history: top.join("objects"),
+            env: &self.env,
+            fill_git: &fill_git,
+        })
     }
 }
 
 impl Executor for Warm<'_> {
     /// A job that returns a tree keeps its folder until [`Sandbox::release`].
     fn run(&self, job: &Job, watcher: &dyn Watcher) -> Result<JobResult> {
-        let workspace = self.lay_out(job)?;
-        if !job.returns_tree {
-            let result =
-                self.sandbox.launch(job, &workspace, &self.ground(job, &workspace), watcher);
-            workspace.remove()?;
+        let workspace = Workspace::create(&self.sandbox.jobs().join(&job.owner))?;
+        let result = self.lay_out(job, &workspace, |ground| {
+            self.sandbox.launch(job, &workspace, ground, watcher)
+        });
+        let Some(salvage) = workspace.salvage() else {
+            self.sandbox.discard(workspace)?;
             return result;
-        }
-        let (repo, base) = (&self.sandbox.repo, &self.held.base);
-        let (mode, excludes) = (base.mode, base.exclude_file());
-        let salvage =
-            Salvage { base: job.base.clone(), commit: job.commit.clone(), mode, excludes };
-        workspace.keep_edits(&salvage)?;
-        let mut result =
-            self.sandbox.launch(job, &workspace, &self.ground(job, &workspace), watcher)?;
-        let tree = &repo.tree_of(&job.commit)?;
-        let work =
-            WorkTree { repo, tree, layer: &workspace.dir, mode, excludes: &salvage.excludes };
-        let (tree, left_behind) = work.write_tree()?;
+        };
+        let mut result = result?;
+        let (tree, left_behind) = self.sandbox.read_tree(&workspace, &salvage)?;
         result.tree = Some(tree);
         result.left_behind.extend(left_behind);
         Ok(result)

@@ -2,14 +2,15 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use andon_core::id::CommitId;
-use andon_core::job::{HOME, IN, OUT, WORK};
+use andon_core::job::{HOME, OUT, WORK};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::jail::Mount;
 use crate::jail::cgroup::Cgroups;
-use crate::jail::{EMPTY_FILE, Mount};
 use crate::layers::bases::claim;
 use crate::layers::files::remove;
 use crate::layers::{Mode, PARTS};
@@ -17,12 +18,6 @@ use crate::layers::{Mode, PARTS};
 /// Where a job sees the packs of its base's history.
 pub(crate) const HISTORY: &str = "/andon/history";
 const SALVAGE: &str = "salvage.json";
-
-const ETC: [(&str, &str); 3] = [
-    ("passwd", "root:x:0:0::/root:/bin/sh\nagent:x:1000:1000::/home/agent:/bin/sh\n"),
-    ("group", "root:x:0:\nagent:x:1000:\n"),
-    ("hosts", "127.0.0.1 localhost andon\n::1 localhost\n"),
-];
 
 /// What it takes to read a work tree whose job, or whose andon, has gone.
 #[derive(Serialize, Deserialize)]
@@ -50,13 +45,9 @@ impl Workspace {
         guard.lock_shared()?;
         fs::create_dir(dir).with_context(|| format!("another job is using {}", dir.display()))?;
         let workspace = Self::open(dir).context("cannot lock a job's folder")?;
-        for folder in PARTS.into_iter().chain(["git", "tmp", "shm", "in", "out", "etc"]) {
+        for folder in PARTS.into_iter().chain(["git", "tmp", "out"]) {
             fs::create_dir(dir.join(folder))?;
         }
-        for (name, text) in ETC {
-            fs::write(dir.join("etc").join(name), text)?;
-        }
-        File::create(dir.join(EMPTY_FILE))?;
         Ok(workspace)
     }
 
@@ -81,6 +72,15 @@ impl Workspace {
         remove(&self.dir).map(drop)
     }
 
+    /// Frees the folder's name at once, and removes it on another thread.
+    pub fn discard(mut self) -> Result<JoinHandle<Result<()>>> {
+        remove(&self.dir.join(SALVAGE))?;
+        let aside = self.dir.with_file_name(format!("discarded-{:016x}", fastrand::u64(..)));
+        fs::rename(&self.dir, &aside)?;
+        self.dir = aside;
+        Ok(std::thread::spawn(|| self.remove()))
+    }
+
     pub fn keep_edits(&self, salvage: &Salvage) -> Result<()> {
         Ok(fs::write(self.dir.join(SALVAGE), serde_json::to_vec(salvage)?)?)
     }
@@ -93,18 +93,12 @@ impl Workspace {
     pub fn mounts(&self, lowers: &[PathBuf]) -> Result<Vec<Mount>> {
         let writable =
             |name: &str, at: &str| Mount::Writable { from: self.dir.join(name), at: at.into() };
-        let read_only =
-            |name: &str, at: &str| Mount::ReadOnlyAt { from: self.dir.join(name), at: at.into() };
         let mut mounts = vec![
-            read_only("in", IN),
             writable("out", OUT),
             writable("tmp", "/tmp"),
-            writable("shm", "/dev/shm"),
+            writable("tmp", "/dev/shm"),
             writable("git", &format!("{WORK}/.git")),
         ];
-        mounts.extend(
-            ETC.map(|(name, _)| read_only(&format!("etc/{name}"), &format!("/etc/{name}"))),
-        );
         for (part, at) in PARTS.into_iter().zip([WORK, HOME]) {
             if lowers.is_empty() {
                 mounts.push(writable(part, at));

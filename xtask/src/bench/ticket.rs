@@ -54,6 +54,17 @@ impl Project {
         let file = self.any_file();
         self.world.sh(&format!("echo moved >> {file}; git commit -qm move {file}"));
     }
+
+    /// Brings in many commits as one pack, as `git pull` does.
+    fn pull(&mut self, commits: usize) {
+        let stream: Vec<String> = (0..commits).map(|number| {
+            let (file, from) = (self.any_file(), if number == 0 { "from main^0\n" } else { "" });
+            let text = self.world.read(&file) + "pulled\n";
+            format!("commit refs/heads/pulled\ncommitter A <a@example.test> {number} +0000\ndata 0\n{from}M 100644 inline {file}\ndata {}\n{text}", text.len())
+        }).collect();
+        self.world.write("../stream", stream.concat());
+        self.world.sh("git fast-import --quiet < ../stream; git merge -q --ff-only pulled");
+    }
 }
 
 fn path(number: usize) -> String {
@@ -77,8 +88,8 @@ pub fn small(andon: &Path) -> Result<()> {
 
 pub fn large(andon: &Path) {
     let mut project = Project::new(andon, 50_000);
-    let [mut peer, mut warm, mut moved, mut moving, mut after, mut jumped] =
-        <[Sample; 6]>::default();
+    let [mut peer, mut warm, mut moved, mut moving, mut after, mut jumped, mut listed] =
+        <[Sample; 7]>::default();
     for round in 0..7 {
         let file = project.any_file();
         let script = format!(
@@ -93,6 +104,12 @@ pub fn large(andon: &Path) {
     }
     ratio("50,000 files: a ticket, against `git worktree`", &warm, &peer, 25.0);
     ratio("... the first after one commit", &moved, &peer, 25.0);
+    for _ in 0..21 {
+        let (file, world) = (project.any_file(), &project.world);
+        let run = format!("{} run {file}", world.binary.display());
+        listed.time(world, world.command("script").args(["-qec", &run, "/dev/null"]), 0);
+    }
+    ratio("... on a terminal, where it also waits for `git status`", &listed, &peer, 25.0);
 
     for number in 0..MOVES + 21 {
         let ticket = project.ticket(if number < MOVES { &mut moving } else { &mut after });
@@ -101,10 +118,8 @@ pub fn large(andon: &Path) {
     ratio("... each of 1,000 in a row, merged one by one", &moving, &peer, 25.0);
     ratio("... the first after a commit, once the base has moved 1,000 times", &after, &peer, 25.0);
 
-    for _ in 0..3 {
-        for _ in 0..MOVES {
-            project.commit();
-        }
+    for _ in 0..5 {
+        project.pull(MOVES);
         project.ticket(&mut jumped);
     }
     ratio("... the first after 1,000 commits with no ticket between", &jumped, &peer, 25.0);

@@ -1,26 +1,31 @@
 //! The bubblewrap command line, and what to tell a person when it fails.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use andon_core::job::WORK;
+use andon_core::job::{HOME, WORK};
 use andon_core::problem::Problem;
 use anyhow::Result;
 
-use super::{EMPTY_FILE, Jail, Mount, init};
+use super::{Jail, Mount, init};
 
 /// Folders that are links into `/usr` on most systems and real folders on the rest.
 const ROOT_FOLDERS: [&str; 6] = ["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
 #[expect(clippy::disallowed_methods, reason = "this is the door")]
-pub(super) fn command(jail: &Jail) -> Result<Command> {
+pub(super) fn command(jail: &Jail<'_>) -> Result<Command> {
     let mut bwrap = Command::new(&jail.bwrap);
     bwrap
         .env_clear()
         .args(["--unshare-all", "--unshare-user", "--die-with-parent", "--as-pid-1"])
         .args(["--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--hostname", "andon"])
-        .args(["--proc", "/proc", "--dev", "/dev"]);
+        .args(["--proc", "/proc", "--dev", "/dev"])
+        // Init fills it. A mount for each small file would take longer than the copies.
+        .args(["--size", "8000000", "--tmpfs", "/etc"])
+        .arg("--ro-bind")
+        .arg(std::env::current_exe()?)
+        .arg(init::PATH);
     if jail.stdin.is_some() {
         // Ctrl-C is for andon, which then ends the job in good order.
         bwrap.process_group(0).arg("--new-session");
@@ -31,16 +36,18 @@ pub(super) fn command(jail: &Jail) -> Result<Command> {
             Err(_) => bwrap.args(["--ro-bind-try", folder, folder]),
         };
     }
-    // Outer paths first, so that no mount covers one below it.
+    // Outer paths first, so that no mount covers one below it. Overlays as late as can be:
+    // bubblewrap reads the whole mount table for each bind, and their rows are long.
     let mut mounts: Vec<&Mount> = jail.mounts.iter().collect();
-    mounts.sort_by_key(|mount| place(mount).components().count());
+    let is_on_overlay = |path: &Path| path.starts_with(WORK) || path.starts_with(HOME);
+    mounts.sort_by_key(|mount| (is_on_overlay(place(mount)), place(mount).components().count()));
     for mount in mounts {
         match mount {
             Mount::ReadOnly(path) => bwrap.arg("--ro-bind-try").arg(path),
             Mount::ReadOnlyAt { from, .. } => bwrap.arg("--ro-bind").arg(from),
             Mount::Writable { from, .. } => bwrap.arg("--bind").arg(from),
             Mount::Blank(_) => bwrap.arg("--tmpfs"),
-            Mount::Emptied(_) => bwrap.arg("--ro-bind").arg(jail.dir.join(EMPTY_FILE)),
+            Mount::Emptied(_) => bwrap.arg("--ro-bind").arg(empty_file(jail)?),
             Mount::Overlay { lowers, upper, scratch, .. } => {
                 for lower in lowers {
                     bwrap.arg("--overlay-src").arg(lower);
@@ -50,14 +57,19 @@ pub(super) fn command(jail: &Jail) -> Result<Command> {
         }
         .arg(place(mount));
     }
-    bwrap.arg("--ro-bind").arg(std::env::current_exe()?).arg(init::PATH);
-    // What lives in memory is read-only, so that every write counts against the disk limit.
+    // The rest of what lives in memory is read-only, so that every write counts against the disk limit.
     let blanks = jail.mounts.iter().filter(|mount| matches!(mount, Mount::Blank(_))).map(place);
     for in_memory in blanks.chain(["/dev", "/"].map(Path::new)) {
         bwrap.arg("--remount-ro").arg(in_memory);
     }
     bwrap.args(["--chdir", WORK, "--", init::PATH]);
     Ok(bwrap)
+}
+
+fn empty_file(jail: &Jail<'_>) -> Result<PathBuf> {
+    let file = jail.dir.join("empty");
+    std::fs::write(&file, "")?;
+    Ok(file)
 }
 
 fn place(mount: &Mount) -> &Path {

@@ -3,11 +3,12 @@
 //! Nothing in the sandbox can signal, trace or read it, so its report can be trusted.
 
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -24,6 +25,12 @@ pub(super) const PATH: &str = "/andon/init";
 
 /// The kernel's own limit lies this far above the job's, so that init sees a runaway reach it.
 pub(super) const PROCESS_SLACK: u64 = 32;
+
+const ACCOUNTS: [(&str, &str); 3] = [
+    ("/etc/passwd", "root:x:0:0::/root:/bin/sh\nagent:x:1000:1000::/home/agent:/bin/sh\n"),
+    ("/etc/group", "root:x:0:\nagent:x:1000:\n"),
+    ("/etc/hosts", "127.0.0.1 localhost andon\n::1 localhost\n"),
+];
 
 static TOO_MANY_PROCESSES: AtomicBool = AtomicBool::new(false);
 
@@ -42,16 +49,17 @@ pub fn take_over() -> Option<ExitCode> {
 fn serve() -> Result<()> {
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     close_inherited_files()?;
-    let mut files = control::receive(io::stdin())?.1.into_iter();
-    let (order, input) = files.next().zip(files.next()).context("no order came")?;
-    let order: Order = serde_json::from_reader(BufReader::new(File::from(order)))?;
-
     // andon accepts on this socket from outside. It is the sandbox's only way out.
     let listener = TcpListener::bind(BROKER)?;
     control::send(io::stdin(), b"listener", &[listener.as_fd()])?;
     drop(listener);
-
     super::seccomp::install()?;
+
+    let mut files = control::receive(io::stdin())?.1.into_iter();
+    let (order, input) = files.next().zip(files.next()).context("no order came")?;
+    let order: Order = serde_json::from_reader(BufReader::new(File::from(order)))?;
+
+    fill_etc(order.copies.iter().zip(files.by_ref()))?;
     std::thread::Builder::new().spawn(move || watch(order.processes))?;
     let code = match start(&order, input, files.collect()) {
         Ok(command) => wait_for(command)?,
@@ -66,6 +74,21 @@ fn serve() -> Result<()> {
     } {}
     let report = Report { code, too_many_processes: TOO_MANY_PROCESSES.load(Ordering::SeqCst) };
     Ok(control::send(io::stdin(), &serde_json::to_vec(&report)?, &[])?)
+}
+
+fn fill_etc<'a>(copies: impl Iterator<Item = (&'a String, OwnedFd)>) -> io::Result<()> {
+    let create = |path: &str, content: &mut dyn Read| {
+        Path::new(path).parent().map(std::fs::create_dir_all).transpose()?;
+        // One that exists is a mount of the operator's.
+        File::create_new(path).map_or(Ok(0), |mut file| io::copy(content, &mut file))
+    };
+    for (path, text) in ACCOUNTS {
+        create(path, &mut text.as_bytes())?;
+    }
+    for (path, file) in copies {
+        create(path, &mut File::from(file))?;
+    }
+    Ok(())
 }
 
 /// Whoever started andon may have left files open, and bubblewrap hands them on.

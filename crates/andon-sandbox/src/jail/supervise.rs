@@ -1,7 +1,7 @@
 //! Starts a sandbox and stays with it until nothing in it is alive.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read};
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Child, Stdio};
@@ -14,7 +14,7 @@ use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::cgroup::Cgroups;
-use super::control::{self, Order, Report};
+use super::control::{self, Report};
 use super::{Jail, bwrap};
 use crate::layers::files::disk_usage;
 
@@ -38,11 +38,13 @@ pub(crate) trait Attendant {
 }
 
 /// Runs the jail's command. When this returns, no process of the job is left.
-pub(crate) fn run(jail: &Jail, attendant: &mut dyn Attendant) -> Result<Ending> {
+pub(crate) fn run(jail: &Jail<'_>, attendant: &mut dyn Attendant) -> Result<Ending> {
+    let mut running = Running::start(jail)?;
     let cgroups = Cgroups::create(&jail.limits, &jail.dir);
-    let mut running = Running::start(jail, &cgroups)?;
-    let over_disk =
-        || disk_usage(&jail.dir).saturating_sub(jail.disk_at_start) > jail.limits.disk.0;
+    (jail.meanwhile)()?;
+    control::send_order(&running.control, jail, &cgroups)?;
+    let (dir, allowed) = (&jail.dir, jail.disk_at_start.saturating_add(jail.limits.disk.0));
+    let over_disk = || disk_usage(dir) > allowed;
     let (report, cause) = std::thread::scope(|scope| {
         let (_until_dropped, finished) = mpsc::channel::<()>();
         let disk_watch = scope.spawn(move || {
@@ -84,26 +86,8 @@ struct Running {
 }
 
 impl Running {
-    fn start(jail: &Jail, cgroups: &Cgroups) -> Result<Self> {
-        let order = Order {
-            argv: jail.argv.clone(),
-            env: jail.env.clone(),
-            processes: jail.limits.processes,
-            file_size: jail.limits.disk.0.saturating_add(1),
-        };
-        let mut order_file =
-            File::from(rustix::fs::memfd_create("order", rustix::fs::MemfdFlags::CLOEXEC)?);
-        order_file.write_all(&serde_json::to_vec(&order)?)?;
-        order_file.rewind()?;
-        let input = match &jail.stdin {
-            Some(path) => File::open(path)?.into(),
-            None => io::stdin().as_fd().try_clone_to_owned()?,
-        };
+    fn start(jail: &Jail<'_>) -> Result<Self> {
         let (control, inside) = control::pair()?;
-        let doors = cgroups.doors.iter().map(AsFd::as_fd);
-        let files: Vec<_> = [order_file.as_fd(), input.as_fd()].into_iter().chain(doors).collect();
-        control::send(&control, b"order", &files)?;
-
         let mut command = bwrap::command(jail)?;
         if jail.stdin.is_some() {
             command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -133,7 +117,7 @@ impl Running {
     /// Returns init's report if it gave one, and why the job was ended if it was.
     fn attend(
         &mut self,
-        jail: &Jail,
+        jail: &Jail<'_>,
         attendant: &mut dyn Attendant,
         disk_is_full: &dyn Fn() -> bool,
     ) -> Result<(Option<Report>, Option<Ending>)> {
@@ -176,7 +160,7 @@ impl Running {
         Ok((report, cause.or_else(|| self.too_much_output(jail).map(Ending::Exceeded))))
     }
 
-    fn too_much_output(&self, jail: &Jail) -> Option<Excess> {
+    fn too_much_output(&self, jail: &Jail<'_>) -> Option<Excess> {
         (self.printed > jail.limits.output.0).then_some(Excess::Output(jail.limits.output))
     }
 

@@ -179,6 +179,8 @@ impl<'sandbox> Builder<'sandbox, '_> {
     fn check_out(&self) -> Result<Held> {
         self.watcher.activity("checking out the base");
         let (draft, stamp) = (self.sandbox.bases.draft(None)?, Stamp::first());
+        // The mount point of every job's git folder.
+        std::fs::create_dir(draft.dir.join("work/.git"))?;
         let deltas = self.sandbox.repo.deltas(None, &self.tree)?;
         let base = Base {
             mode: self.mode,
@@ -275,8 +277,10 @@ impl<'sandbox> Builder<'sandbox, '_> {
             tags: &rising.base.tags,
             excludes: &excludes,
         };
-        sandbox.repo.write_job_repo(&job_repo, &git_dir)?;
-        std::fs::copy(draft.dir.join("index"), git_dir.join("index"))?;
+        let fill_git = || {
+            sandbox.repo.write_job_repo(&job_repo, &git_dir)?;
+            Ok(std::fs::copy(draft.dir.join("index"), git_dir.join("index")).map(drop)?)
+        };
 
         // The files move in and out. The kernel may still hold the last job's folder as a mount.
         let move_trees = |from: &Path, to: &Path| {
@@ -284,10 +288,11 @@ impl<'sandbox> Builder<'sandbox, '_> {
         };
         move_trees(&draft.dir, &workspace.dir)?;
         let (lowers, history) = (sandbox.lowers(&rising.below.base), draft.dir.join("objects"));
-        let ground = Ground { lowers, history, env: &self.recipe.pipeline.env };
+        let ground =
+            Ground { lowers, history, env: &self.recipe.pipeline.env, fill_git: &fill_git };
         let result = sandbox.launch(&job, &workspace, &ground, self.watcher)?;
         move_trees(&workspace.dir, &draft.dir)?;
-        workspace.remove()?;
+        sandbox.discard(workspace)?;
         self.restore(rising, is_setup).with_context(|| format!("cannot tidy up after {name}"))?;
         Ok(result)
     }

@@ -1,6 +1,6 @@
 //! The commands that move a ticket: `run`, `iterate`, `approve`, `reject`, `cancel`, and `shell`.
 
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 
 use andon_core::problem::{Cause, Problem};
 use andon_core::text::count;
@@ -37,27 +37,42 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
         context.progress.warn(&format!("the operator caps `limits.{key}` at {cap}"));
     }
     context.progress.catch_signals()?;
-    let ticket = std::thread::scope(|scope| {
-        // Beside the run, because this has to look at every file of the work tree.
-        scope.spawn(|| name_uncommitted(context, &factory));
-        factory.run(request, rules)
-    })?;
+    let ticket =
+        beside_a_list_of_uncommitted_files(context, &factory, || factory.run(request, rules))?;
     report(context, &factory, &ticket)
 }
 
-fn name_uncommitted(context: &Context, factory: &Factory) {
-    match factory.repo.uncommitted() {
-        Ok(files) if files.is_empty() => {}
-        Ok(files) => {
-            let more = files.len().saturating_sub(MOST_NAMED);
-            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-            let named = files[..files.len().min(MOST_NAMED)].join(", ");
-            context
-                .progress
-                .warn(&format!("the agent does not see your uncommitted files: {named}{more}"));
+/// Names the files that the agent does not see, as soon as git has listed them. In a large work
+/// tree that can outlast a very short run, and then only a person at a terminal is kept waiting.
+fn beside_a_list_of_uncommitted_files<T>(
+    context: &Context,
+    factory: &Factory,
+    run: impl FnOnce() -> T,
+) -> T {
+    let Ok((listing, uncommitted)) = factory.repo.list_uncommitted() else { return run() };
+    let warn = |files: &str| context.progress.warn(&format!("the agent does not see {files}"));
+    std::thread::scope(|scope| {
+        let naming = scope.spawn(|| {
+            let files = uncommitted.wait().unwrap_or_default();
+            let more = files.get(MOST_NAMED..).filter(|more| !more.is_empty());
+            let more = more.map(|more| format!(" and {} more", more.len())).unwrap_or_default();
+            if !files.is_empty() {
+                warn(&format!(
+                    "your uncommitted files: {}{more}",
+                    files[..files.len().min(MOST_NAMED)].join(", ")
+                ));
+            }
+        });
+        let ended = run();
+        if !naming.is_finished()
+            && factory.repo.has_large_work_tree()
+            && !std::io::stderr().is_terminal()
+        {
+            drop(listing);
+            warn("uncommitted files, and the run ended before `git status` could list them");
         }
-        Err(error) => context.progress.warn(&format!("cannot list uncommitted files: {error:#}")),
-    }
+        ended
+    })
 }
 
 pub fn iterate(
