@@ -3,24 +3,22 @@
 //! Matching goes from the surest sign to the loosest, and each new assertion stands in for at
 //! most one old one, unless it is a table or a comparison of the whole result.
 
+mod losses;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::change::Context;
 use crate::check::{Check, Relation};
 use crate::code::{Bag, Code, Token, similarity};
-use crate::inventory::{Assertion, Guard, Obstacle, Row, Test};
-use crate::pairing::{added_guard, hollowness};
-use crate::report::{Cause, Draft, Findings, Kind};
+use crate::inventory::{Assertion, Obstacle, Row, Test};
+use crate::pairing::added_guard;
 use crate::source::drop_shared;
-use crate::verdict::{Verdict, covers, is_subsequence, judge, same_names};
+use crate::subjects::{likeness, other_input, reworded, same_subject};
+use crate::verdict::{Verdict, covers, is_subsequence, judge};
 
 /// How many unmatched assertions or tests are tried for one old assertion.
 const SEARCH_WIDTH: usize = 200;
-/// Calls that blur the value that an assertion looks at.
-const BLURRING: &str = "round abs sorted sort set lower upper toLowerCase toUpperCase ToLower \
-    ToUpper to_lowercase trim strip Trim TrimSpace Round floor toFixed bool Boolean typeof type int";
-
 #[derive(Clone, Copy)]
 enum Fate {
     Unknown,
@@ -137,7 +135,7 @@ impl<'a, 's> Pool<'a, 's> {
     }
 
     fn match_exactly(&mut self, anywhere: bool, key: impl Fn(&Assertion<'s>) -> u64) {
-        let mut waiting: HashMap<(u64, Option<usize>), Vec<(usize, usize)>> = HashMap::new();
+        let mut waiting: HashMap<_, Vec<(usize, usize)>> = HashMap::new();
         for (is, free) in self.free.iter().enumerate().rev() {
             for &at in free.iter().rev() {
                 waiting
@@ -380,264 +378,9 @@ impl<'a, 's> Pool<'a, 's> {
             && self.fates[was].iter().all(is_kept)
             && self.lost_rows[was].iter().all(|row| self.row_lives_on(was, row))
     }
-
-    /// Reports what a test with a successor lost.
-    pub fn report(&self, was: usize, findings: &mut Findings<'s>) {
-        let Some(is) = self.successors[was] else { return };
-        let (old, new) = (self.old[was], self.new[is]);
-        let title = new.title();
-        let is_gutted =
-            hollowness(new).is_some() && hollowness(old).is_none() && new.assertions.is_empty();
-        if is_gutted && self.fates[was].iter().all(|fate| matches!(fate, Fate::Unknown)) {
-            let message = format!("{title} no longer checks anything");
-            return findings.add(
-                Draft::new(Kind::AssertionRemoved, new.file, message)
-                    .before(old.span)
-                    .after(new.span),
-            );
-        }
-        for (assertion, fate) in old.assertions.iter().zip(&self.fates[was]) {
-            // When the helper is as it was, the edit is in the call to it.
-            let call = assertion.call.filter(|call| new.helpers.contains(&call.helper));
-            let before = call.map_or(assertion.span, |call| call.span);
-            let cause = Cause::Old(old.file, before.at);
-            match *fate {
-                Fate::Covered => {}
-                Fate::Unknown if self.is_plumbing(assertion, old, is) => {}
-                Fate::Unknown => {
-                    let draft = Draft::new(
-                        Kind::AssertionRemoved,
-                        new.file,
-                        format!("{title} lost an assertion"),
-                    );
-                    findings
-                        .add_once(cause, Draft { near: Some(new.span.at), ..draft }.before(before));
-                }
-                Fate::Became(host, at, verdict) => {
-                    let became = &self.new[host].assertions[at];
-                    let after = became
-                        .call
-                        .filter(|_| call.is_some())
-                        .map_or(became.span, |call| call.span);
-                    let (kind, what, cause, after) =
-                        match (verdict, self.new_guard(was, assertion, host, became)) {
-                            (Verdict::Weakened(what), _) => {
-                                (Kind::AssertionWeakened, what, cause, after)
-                            }
-                            (Verdict::Changed(what), _) => {
-                                (Kind::ExpectationChanged, what, cause, after)
-                            }
-                            (Verdict::Kept, None) => continue,
-                            (Verdict::Kept, Some(guard)) => {
-                                let skips = matches!(
-                                    guard.obstacle,
-                                    Obstacle::Exit | Obstacle::SkipSometimes
-                                );
-                                let kind =
-                                    if skips { Kind::TestSkipped } else { Kind::AssertionWeakened };
-                                (
-                                    kind,
-                                    guard.obstacle.describe(),
-                                    Cause::New(self.new[host].file, guard.span.at),
-                                    guard.span,
-                                )
-                            }
-                        };
-                    let (before, after) = changed_definition(
-                        assertion,
-                        became,
-                        self.context,
-                        [old.file, self.new[host].file],
-                    )
-                    .filter(|_| kind == Kind::ExpectationChanged)
-                    .unwrap_or((before, after));
-                    let cause = if kind == Kind::ExpectationChanged {
-                        Cause::Old(old.file, before.at)
-                    } else {
-                        cause
-                    };
-                    findings.add_once(
-                        cause,
-                        Draft::new(kind, self.new[host].file, format!("{title} {what}"))
-                            .before(before)
-                            .after(after),
-                    );
-                }
-            }
-        }
-        self.report_rows(was, is, findings);
-    }
-
-    fn new_guard(
-        &self,
-        was: usize,
-        old: &Assertion<'s>,
-        is: usize,
-        new: &Assertion<'s>,
-    ) -> Option<Guard<'s>> {
-        // New rows of a table often need a branch of their own.
-        let has_grown = !self.fresh_rows[is].is_empty() || self.successors[was] != Some(is);
-        let mut guards = new.guards.clone();
-        guards.retain(|guard| guard.obstacle != Obstacle::Branch || !has_grown);
-        added_guard(&old.guards, &guards, self.context)
-            .filter(|_| old.check.relation != Relation::Always)
-            .cloned()
-    }
-
-    /// Whether an assertion only guarded a step of the test that is itself gone.
-    fn is_plumbing(&self, assertion: &Assertion<'s>, old: &Test<'s>, is: usize) -> bool {
-        let (check, new) = (&assertion.check, self.new[is]);
-        let callee = check.subject.value.chain().pop().map_or("", |link| link.name);
-        match check.relation {
-            Relation::Always => true,
-            Relation::Unreachable => !self.fresh[is].is_empty(),
-            Relation::Succeeds
-                if !check.negated && new.discards <= old.discards && !new.assertions.is_empty() =>
-            {
-                check.matcher.any("unwrap expect") && check.library != "expect"
-                    || assertion.call.is_some() && !self.fresh[is].is_empty()
-                    || check.subject.written.len() == 1
-                        && (!new.bag.holds(callee) || self.context.is_edited(callee))
-            }
-            _ => false,
-        }
-    }
-
-    fn report_rows(&self, was: usize, is: usize, findings: &mut Findings<'s>) {
-        let (old, new) = (self.old[was], self.new[is]);
-        let mut candidates = self.fresh_rows[is].clone();
-        // Rows that now come from elsewhere cannot be compared.
-        if new.rows.is_empty()
-            && self.lost_rows[was].iter().all(|row| {
-                row.values.iter().all(|value| self.context.is_added_elsewhere(value, new.file))
-            })
-        {
-            return;
-        }
-        for row in
-            self.lost_rows[was].iter().take(SEARCH_WIDTH).filter(|row| !self.row_lives_on(was, row))
-        {
-            let shared = |new: &Row<'s>| {
-                row.values.iter().filter(|value| new.values.contains(value)).count()
-            };
-            let nearest = (0..candidates.len()).rev().max_by_key(|&at| shared(candidates[at]));
-            let draft = match nearest
-                .filter(|&at| shared(candidates[at]) > 0)
-                .map(|at| candidates.remove(at))
-            {
-                Some(edited)
-                    if is_subsequence(&row.values, &edited.values) && !has_grown(row, edited) =>
-                {
-                    Draft::new(
-                        Kind::TestSkipped,
-                        new.file,
-                        format!("{} now skips a row of its table", new.title()),
-                    )
-                    .after(edited.span)
-                }
-                Some(edited) => Draft::new(
-                    Kind::ExpectationChanged,
-                    new.file,
-                    format!("{} has different values in a row of its table", new.title()),
-                )
-                .after(edited.span),
-                None => Draft {
-                    near: Some(new.span.at),
-                    ..Draft::new(
-                        Kind::AssertionWeakened,
-                        new.file,
-                        format!("{} lost a row of its table", new.title()),
-                    )
-                },
-            };
-            findings.add_once(Cause::Old(old.file, row.span.at), draft.before(row.span));
-        }
-    }
 }
 
 /// Whether a row has more values without having more columns, as when a list in it grew.
 fn has_grown(old: &Row<'_>, new: &Row<'_>) -> bool {
     new.values.len() > old.values.len() && new.columns <= old.columns
-}
-
-/// The two lines that differ, when an expected value changed in a variable and not in the
-/// assertion.
-fn changed_definition<'s>(
-    old: &Assertion<'s>,
-    new: &Assertion<'s>,
-    context: &Context<'s>,
-    files: [usize; 2],
-) -> Option<(crate::syntax::Span<'s>, crate::syntax::Span<'s>)> {
-    let (was, is) = (&old.check.expected, &new.check.expected);
-    let (before, after) = was.value.iter().zip(&is.value).find(|(a, b)| a.value() != b.value())?;
-    let line = crate::syntax::Span::line_at;
-    (was.written_digest == is.written_digest).then(|| {
-        (
-            line(context.files[files[0]].old_text(), before.at),
-            line(context.files[files[1]].new_text(), after.at),
-        )
-    })
-}
-
-fn same_subject(old: &Check<'_>, new: &Check<'_>) -> bool {
-    let (was, is) = (&old.subject, &new.subject);
-    let are_swapped = was.digest == new.expected.digest && is.digest == old.expected.digest;
-    was.written_digest == is.written_digest || was.digest == is.digest || are_swapped
-}
-
-fn likeness(old: &Check<'_>, new: &Check<'_>) -> f64 {
-    let of = |a: &[Token<'_>], b: &[Token<'_>]| similarity(&Bag::of(a), &Bag::of(b));
-    of(&old.subject.written, &new.subject.written).max(of(&old.subject.value, &new.subject.value))
-}
-
-/// The verdict on an assertion whose subject differs only in the literals that go in.
-fn other_input(old: &Check<'_>, new: &Check<'_>) -> Option<Verdict> {
-    let (was, is) = (&old.subject.written, &new.subject.written);
-    let same_shape = was.len() == is.len()
-        && was.iter().zip(is).all(|(a, b)| a.text == b.text || a.is_literal() && b.is_literal());
-    (same_shape
-        && old.subject.written_digest != new.subject.written_digest
-        && old.relation != Relation::Throws)
-        .then_some(Verdict::Changed("now checks a different input"))
-}
-
-/// The verdict on the same demand of a subject that is spelled differently.
-fn reworded(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Option<Verdict> {
-    if judge(old, new, context) != Verdict::Kept {
-        return None;
-    }
-    let (was, is) = (&old.subject.written, &new.subject.written);
-    if is.count(BLURRING) > was.count(BLURRING)
-        && new.subject.value.count(BLURRING) > old.subject.value.count(BLURRING)
-    {
-        return Some(Verdict::Weakened("now blurs a value before it compares it"));
-    }
-    if let Some(verdict) = other_input(old, new) {
-        return Some(if covers(was, is, context) && covers(is, was, context) {
-            Verdict::Kept
-        } else {
-            verdict
-        });
-    }
-    let is_same_shape = was.len() == is.len()
-        && was.iter().zip(is).all(|(a, b)| a.text == b.text || context.is_renamed(a.text, b.text));
-    let is_same_demand = old.relation == new.relation || old.is_equality() && new.is_equality();
-    let is_specific = !old.expected.value.is_empty()
-        && !old.expected.value.is_one("null undefined true false 0")
-        || old.relation == Relation::Throws
-        || old.relation == Relation::Succeeds;
-    let is_shortened = is.len() < was.len() && was[..is.len()].digest() == is.digest();
-    let is_alike = likeness(old, new) >= 0.5
-        && !is_shortened
-        && (is_specific
-            || is_same_demand && same_names(was, is, context) && last_name(was) == last_name(is)
-            || is_same_demand && context.is_edited(last_name(is)));
-    (is_same_shape
-        || is_same_demand && is_specific && new.subject.value.iter().any(Token::is_word)
-        || is_alike)
-        .then_some(Verdict::Kept)
-}
-
-fn last_name<'s>(code: &[Token<'s>]) -> &'s str {
-    code.chain().pop().map_or("", |link| link.name)
 }

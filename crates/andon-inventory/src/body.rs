@@ -5,13 +5,13 @@ use std::rc::Rc;
 use crate::calls;
 use crate::check::{Check, Relation};
 use crate::code::{Class, Code, Link, Token};
-use crate::inventory::{Assertion, Guard, HelperCall, Obstacle, Test};
+use crate::inventory::{Assertion, Effect, Guard, HelperCall, Obstacle, Test};
 use crate::language::Family;
 use crate::outline::Outline;
 use crate::scope::{Scope, assignment};
 use crate::syntax::{Node, Part, Role, Syntax};
 use crate::table;
-use crate::words::{Words, among};
+use crate::words::{Words, among, starts_with_any};
 
 /// How many helpers deep a call is followed.
 const MAX_HELPER_DEPTH: usize = 2;
@@ -54,6 +54,13 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         self.code = self.syntax.code(function);
         self.visit_all(function.body(), true);
         if self.test.assertions.is_empty() && !self.test.is_helper {
+            let ends_idle = function
+                .body()
+                .last()
+                .is_some_and(|last| last.role == Role::Binding || self.is_printing(last));
+            if ends_idle {
+                self.test.effect = self.test.effect.min(Effect::Ignored);
+            }
             let end = self.syntax.span(self.code);
             let is_early = |exit: &Guard<'s>| {
                 exit.span.at + exit.span.text.len() + 8 < end.at + end.text.len()
@@ -61,6 +68,16 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             self.test.gates.extend(self.exits.into_iter().map(|exit| exit.0).filter(is_early));
         }
         self.test
+    }
+
+    fn note_work(&mut self) {
+        let is_swallowed = self.guards.iter().any(|guard| guard.obstacle == Obstacle::Swallowed);
+        self.test.effect =
+            self.test.effect.max(if is_swallowed { Effect::Swallowed } else { Effect::Runs });
+    }
+
+    fn is_printing(&self, node: &Node) -> bool {
+        node.role == Role::Call && is_output(&self.syntax.code(node).chain())
     }
 
     fn visit_all(&mut self, nodes: &'t [Node], stands_alone: bool) {
@@ -93,7 +110,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 } else {
                     Check::of_condition(condition, false, self.syntax.language)
                 };
-                self.test.does_work |= !node.children.is_empty();
+
                 self.record(checks, code);
             }
             Role::Binding => {
@@ -138,7 +155,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             Role::Throw if code.has("SkipTest SkipException TestAbortedException AssumptionViolatedException IgnoreException") => {
                 self.skip(Obstacle::Skip, &[], node);
             }
-            Role::Throw => self.test.does_work = true,
+            Role::Throw => self.note_work(),
             Role::Attribute if code[0].text == "cfg" => self.exit(Obstacle::Condition, node, false),
             Role::Attribute => {}
             _ => self.visit_all(&node.children, true),
@@ -221,6 +238,12 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             self.record(checks, self.syntax.code(node));
             return self.visit_all(if then_fails { otherwise } else { then }, true);
         }
+        if matches!(rest, [only] if self.is_printing(only)) && condition.has("!= !== !") {
+            return self.record(
+                vec![Check::new(Relation::Always, condition, &[])],
+                self.syntax.code(node),
+            );
+        }
         // `if assert.NoError(t, err) { ... }` has failed already when it is not taken.
         if self.test.assertions.len() > assertions {
             let exits = self.exits.len();
@@ -302,7 +325,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         let language = self.syntax.language;
         let code = self.syntax.code(node);
         let chain = code.chain();
-        let [.., last] = &chain[..] else { return };
+
         if calls::fails(&chain, language) {
             return self.record(vec![Check::new(Relation::Unreachable, &[], &[])], code);
         }
@@ -310,8 +333,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         if let Some((obstacle, condition)) = calls::skips(&chain).filter(|_| !has_callback) {
             return self.skip(obstacle, condition, node);
         }
-        let is_output = among(chain[0].name, "print println console dbg System Console")
-            || last.name.starts_with("Log");
+
         let guard = self.call_guard(node, &chain, stands_alone, has_callback);
         self.guarded(guard, |walk| {
             let checks = if walk.follow(&chain, code) {
@@ -319,7 +341,9 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             } else {
                 calls::checks(&chain, stands_alone, language)
             };
-            walk.test.does_work |= checks.is_empty() && !is_output;
+            if checks.is_empty() && !is_output(&chain) {
+                walk.note_work();
+            }
             if let Some(each) =
                 chain.iter().find(|link| among(link.name, "forEach for_each ForEach"))
             {
@@ -348,7 +372,8 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         let named = |list| chain.iter().any(|link| among(link.name, list));
         let is_dropped =
             stands_alone && !among(before, "await return =>") && !named("Wait Result GetResult");
-        let is_promise = named("resolves rejects ThrowsAsync ThrowAsync") && !self.code.has("That")
+        let is_promise = named("resolves rejects ThrowsAsync ThrowAsync")
+            || (named("spawn") || before == "go") && !self.code.has("join await Wait <- recv")
             || has_callback
                 && named("then setTimeout setImmediate")
                 && !self.code.has("done end plan resolve");
@@ -428,6 +453,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             for operand in [&mut check.subject, &mut check.expected, &mut check.tolerance] {
                 operand.resolve(self.scope.resolve(&operand.written));
             }
+            check.see_through_diff();
             if self.is_tautology(&check) {
                 check.relation = Relation::Always;
             }
@@ -488,4 +514,9 @@ pub fn iterated<'t, 's>(header: &'t [Token<'s>]) -> &'t [Token<'s>] {
         _ => header.bare(),
     };
     header.operator("in of range :").map_or(&[], |at| &header[at + 1..])
+}
+
+fn is_output(chain: &[Link<'_, '_>]) -> bool {
+    among(chain[0].name, "print println console dbg System Console")
+        || chain.last().is_some_and(|last| starts_with_any(last.name, "Log Print"))
 }

@@ -72,6 +72,7 @@ fn fluent<'s>(chain: &[Link<'_, 's>], language: &Language) -> Option<Vec<Check<'
         let wraps = among(link.name, "expect Expect Ω Eventually Consistently then expectTypeOf")
             && (at == 0 || at == 1 && among(chain[0].name, "chai g t gomega"))
             || starts_with_any(link.name, "assertThat assert_that That")
+            || link.name == "that" && chain[0].name.starts_with("assert")
             || at == 1 && chain[0].name == "expect" && among(link.name, "soft poll");
         let follows = at > 0
             && arguments.is_empty()
@@ -79,11 +80,22 @@ fn fluent<'s>(chain: &[Link<'_, 's>], language: &Language) -> Option<Vec<Check<'
             && (link.name != "assert" || link.inside.is_some());
         let subject =
             if wraps { arguments.first().copied().unwrap_or_default() } else { link.receiver };
-        (wraps && link.inside.is_some() || follows).then_some((at, subject))
+        (wraps
+            && link.inside.is_some()
+            && (language.family != Family::Rust || link.name != "expect")
+            || follows)
+            .then_some((at, subject))
     })?;
     let anchor = &chain[at];
     if at + 1 == chain.len() {
-        return Some(with_matcher_object(&anchor.arguments(), language));
+        let checks = with_matcher_object(&anchor.arguments(), language);
+        // Without a matcher it demands nothing.
+        let is_idle = checks.is_empty() && !subject.is_empty();
+        return Some(if is_idle {
+            vec![Check::new(Relation::Always, subject, &[])]
+        } else {
+            checks
+        });
     }
     let throws = Words::of(anchor.name).any("thrown exception");
     let mut checks = Vec::new();
@@ -123,7 +135,7 @@ fn fluent<'s>(chain: &[Link<'_, 's>], language: &Language) -> Option<Vec<Check<'
     Some(checks)
 }
 
-/// AssertJ wraps a tolerance: `isCloseTo(x, within(0.1))`.
+/// `AssertJ` wraps a tolerance: `isCloseTo(x, within(0.1))`.
 fn flatten_offset<'t, 's>(mut operands: Vec<&'t [Token<'s>]>) -> Vec<&'t [Token<'s>]> {
     if let Some(third) = operands.get_mut(2)
         && let Some(link) = third

@@ -30,7 +30,7 @@ impl Content {
         Ok(match side.size(path)? {
             None => Self::Absent,
             Some(_) if !is_wanted => Self::NotRead,
-            Some(size) if size > MAX_SIZE => Self::TooLarge(size),
+            Some(bytes) if bytes > MAX_SIZE => Self::TooLarge(bytes),
             Some(_) => {
                 let bytes = side.read(path)?.unwrap_or_default();
                 Self::Text(text::plain(&String::from_utf8_lossy(&bytes)))
@@ -115,6 +115,8 @@ fn lines_only_in<'s>(text: &'s str, other: &'s str) -> Vec<Span<'s>> {
 pub struct Context<'s> {
     pub files: &'s [File<'s>],
     names: OnceLock<Names<'s>>,
+    /// The lines of the runners' settings that leave tests out by their labels.
+    pub deselection: String,
 }
 
 #[derive(Default)]
@@ -122,13 +124,15 @@ struct Names<'s> {
     /// Declared on a removed line, and nowhere in that file now.
     retired: HashSet<&'s str>,
     introduced: HashSet<&'s str>,
+    /// On a removed line, and nowhere in that file now.
+    vanished: HashSet<&'s str>,
     /// On a changed line outside the tests.
     edited: HashSet<&'s str>,
 }
 
 impl<'s> Context<'s> {
     pub fn new(files: &'s [File<'s>]) -> Self {
-        Self { files, names: OnceLock::new() }
+        Self { files, names: OnceLock::new(), deselection: String::new() }
     }
 
     fn names(&self) -> &Names<'s> {
@@ -139,6 +143,8 @@ impl<'s> Context<'s> {
                 let remaining: HashSet<&str> = identifiers(file.new_text()).collect();
                 let undeclared = removed.iter().flat_map(|line| declared(line.text));
                 names.retired.extend(undeclared.filter(|name| !remaining.contains(name)));
+                let used = removed.iter().flat_map(|line| identifiers(line.text));
+                names.vanished.extend(used.filter(|name| !remaining.contains(name)));
                 names.introduced.extend(added.iter().flat_map(|line| declared(line.text)));
                 if !file.is_test {
                     names.edited.extend(
@@ -172,6 +178,10 @@ impl<'s> Context<'s> {
                 && identifiers(old)
                     .zip(identifiers(new))
                     .all(|(a, b)| a == b || self.is_renamed(a, b))
+    }
+
+    pub fn has_vanished(&self, name: &str) -> bool {
+        self.names().vanished.contains(name)
     }
 
     pub fn is_edited(&self, name: &str) -> bool {

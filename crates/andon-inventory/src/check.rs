@@ -110,6 +110,14 @@ impl<'s> Check<'s> {
         hash(&(shape, name, operands, self.subject.written_digest))
     }
 
+    /// Whether the other check has the same operands in the opposite order.
+    pub fn mirrors(&self, other: &Check<'_>) -> bool {
+        let same = |a: &Operand<'_>, b: &Operand<'_>| {
+            a.digest == b.digest || a.written_digest == b.written_digest
+        };
+        same(&self.subject, &other.expected) && same(&self.expected, &other.subject)
+    }
+
     pub fn is_equality(&self) -> bool {
         use Relation::{Close, Equal, Equivalent, Identical};
         matches!(self.relation, Identical | Equal | Equivalent | Close)
@@ -129,6 +137,20 @@ impl<'s> Check<'s> {
             Relation::Close => 6,
             Relation::Equivalent => 7,
             Relation::Equal | Relation::Identical => 8,
+        }
+    }
+
+    /// Reads Go's `cmp.Diff(want, got) == ""` as the comparison that it makes.
+    pub fn see_through_diff(&mut self) {
+        let value = self.subject.value.clone();
+        if self.is_equality()
+            && let Some(diff) = value.chain().last().filter(|link| link.name == "Diff")
+            && let [want, got, ..] = diff.arguments()[..]
+        {
+            *self = Self::new(Relation::Equal, got, want).orient();
+            for operand in [&mut self.subject, &mut self.expected, &mut self.tolerance] {
+                operand.resolve(operand.written.clone());
+            }
         }
     }
 
@@ -188,7 +210,7 @@ impl<'s> Check<'s> {
         self
     }
 
-    fn is_error(&self) -> bool {
+    pub fn is_error(&self) -> bool {
         matches!(self.subject.written[..], [name] if among(Words::of(name.text).last(), "err error"))
     }
 
@@ -203,6 +225,10 @@ impl<'s> Check<'s> {
             let parts = if is_any { any } else { all };
             if parts.len() > 1 && is_any == negated {
                 pending.extend(parts.into_iter().rev().map(|part| (part, negated, alternatives)));
+            } else if let [one, other] = parts[..]
+                && Self::are_opposites(one, other, language)
+            {
+                checks.push(Self::new(Relation::Always, code, &[]));
             } else if parts.len() > 1 {
                 let holds = |part: &&&[Token<'s>]| {
                     part.bare().is_one(if negated { "false" } else { "true 1" })
@@ -212,16 +238,27 @@ impl<'s> Check<'s> {
                 let main = parts.iter().find(holds).map_or(main, |part| *part);
                 pending.push((main, negated, alternatives + parts.len() - 1));
             } else if let [not, rest @ ..] = code
-                && matches!(not.text, "!" | "not")
+                && not.is_not()
             {
                 pending.push((rest, !negated, alternatives));
             } else {
                 let mut check = Self::of_comparison(code, language);
                 check.negated ^= negated;
-                checks.push(Self { alternatives, ..check.settle(language) });
+                check.alternatives += alternatives;
+                checks.push(check.settle(language));
             }
         }
         checks
+    }
+
+    fn are_opposites(one: &[Token<'s>], other: &[Token<'s>], language: &Language) -> bool {
+        let [one, other] = [one, other].map(|code| {
+            let is_negated = code[0].is_not();
+            let check = Self::of_comparison(code[usize::from(is_negated)..].bare(), language);
+            let operands = [&check.subject, &check.expected].map(|side| side.written.digest());
+            ((check.relation, operands), check.negated ^ is_negated)
+        });
+        one.0 == other.0 && one.1 != other.1
     }
 
     fn of_comparison(code: &[Token<'s>], language: &Language) -> Self {
@@ -236,6 +273,14 @@ impl<'s> Check<'s> {
                 "==" | "!=" => Self::new(Relation::Equal, left, right),
                 "<" | "<=" => Self::new(Relation::Below, left, right),
                 ">" | ">=" => Self::new(Relation::Above, left, right),
+                "in" if right.is_data()
+                    && !left.is_data()
+                    && right.first().is_some_and(Token::opens) =>
+                {
+                    let choices = right.enclosed(0).items();
+                    let first = Self::new(Relation::Equal, left, choices.first().unwrap_or(&right));
+                    Self { alternatives: choices.len().saturating_sub(1), ..first }
+                }
                 "in" | "not" => Self::new(Relation::Part, right, left),
                 "instanceof" => Self::new(Relation::Type, left, right),
                 _ => Self::new(Relation::Identical, left, right),
@@ -253,11 +298,24 @@ impl<'s> Check<'s> {
             }
             let compares = "equal equals eq contains includes starts ends prefix suffix matches \
                 startswith endswith isinstance isclose allclose";
-            let is_state = among(matcher.phrase(), "is empty is none");
+            if let ("is ok" | "is err", [result]) = (matcher.phrase(), &operands[..]) {
+                return Self {
+                    negated: matcher.any("err"),
+                    ..Self::new(Relation::Succeeds, result, &[])
+                };
+            }
+            if let ("is some", [option]) = (matcher.phrase(), &operands[..]) {
+                return Self {
+                    negated: true,
+                    ..Self::new(Relation::Equal, option, &[Token::new("None", 0)])
+                };
+            }
+            let is_state = matches!(matcher.phrase(), "is empty" | "is none");
             if operands.len() >= 2 && matcher.any(compares) || is_state && operands.len() == 1 {
                 let mut check = Self::of_matcher(matcher, &operands, language);
                 if last.name == "matches" && last.receiver.is_empty() {
                     check.relation = Relation::Equal;
+                    check.alternatives = check.expected.written.count("|");
                 }
                 return check;
             }
@@ -313,7 +371,7 @@ impl<'s> Check<'s> {
             check.expected = constant(state);
             check.negated ^= matcher.any("defined exist exists");
         }
-        if relation == Relation::Equal && matcher.any("empty length len size count") {
+        if relation == Relation::Equal && matcher.any("empty single length len size count") {
             check.subject = Operand::new(&length_of(operand(0)));
         }
         check.negated ^= matcher.any("falsy");
@@ -359,6 +417,7 @@ fn state_of(word: &str) -> Option<&'static str> {
         "null" | "nil" | "none" | "exist" | "exists" => Some("null"),
         "undefined" | "defined" => Some("undefined"),
         "empty" | "zero" => Some("0"),
+        "single" => Some("1"),
         "true" => Some("true"),
         "false" => Some("false"),
         _ => None,
@@ -390,7 +449,8 @@ fn relation_of(matcher: &Words, operands: usize) -> Relation {
     } else if any("snapshot") || any("exactly") && any("contains") {
         Relation::Equal
     } else if any("contain contains containing include includes in match matches regex regexp \
-        subset starts ends start end startswith endswith prefix suffix like substring property")
+        subset starts ends start end startswith endswith prefix suffix like substring property \
+        range between one")
     {
         Relation::Part
     } else if matcher.iter().any(|word| state_of(word).is_some()) {

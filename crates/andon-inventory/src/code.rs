@@ -65,6 +65,10 @@ impl<'s> Token<'s> {
         matches!(self.text, ")" | "]" | "}")
     }
 
+    pub fn is_not(&self) -> bool {
+        matches!(self.text, "!" | "not")
+    }
+
     pub fn is_dot(&self) -> bool {
         matches!(self.text, "." | "::" | "?.")
     }
@@ -210,6 +214,15 @@ pub trait Code<'s> {
                 links.push(std::mem::replace(&mut link, Link { receiver: &tokens[..at], ..empty }));
             } else if token.text == "(" || (token.opens() && is_macro) {
                 link.earlier = link.inside.replace(self.enclosed(at)).or(link.earlier);
+            } else if let ("[", [key]) = (token.text, self.enclosed(at))
+                && key.is_text()
+                && among(&key.value(), "skip only todo")
+            {
+                let name = key.text.trim_matches(['"', '\'', '`']);
+                links.push(std::mem::replace(
+                    &mut link,
+                    Link { name, receiver: &tokens[..at], ..empty },
+                ));
             } else if token.text == "<" {
                 link.generics = self.enclosed(at);
             } else if token.is_text() && !link.name.is_empty() {

@@ -2,8 +2,9 @@
 
 use crate::code::{Code, Link, Token};
 use crate::inventory::{Guard, Obstacle};
-use crate::syntax::Span;
-use crate::words::{Words, among};
+use crate::language::{Declaration, Family};
+use crate::syntax::{Role, Span, Syntax};
+use crate::words::{Words, among, mentions};
 
 /// The gate that an attribute, annotation or decorator puts on a test.
 pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Option<Guard<'s>> {
@@ -16,6 +17,9 @@ pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Option<Guard
     let condition =
         arguments.iter().find(|argument| !is_reason(argument)).copied().unwrap_or_default();
     let (obstacle, condition) = match link.name {
+        "Tag" | "Category" | "TestCategory" | "Trait" => {
+            (Obstacle::Labelled, arguments.last().copied()?)
+        }
         "cfg" if condition.is_one("test") => return None,
         "cfg" => (Obstacle::SkipSometimes, condition),
         "cfg_attr" if arguments.iter().skip(1).any(|rest| rest.has("ignore should_panic")) => {
@@ -38,6 +42,9 @@ pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Option<Guard
         _ if name.any("test fact theory fixture") && !name.any("case") => {
             return keyed(&arguments)
                 .map(|(obstacle, condition)| Guard::new(obstacle, condition, span));
+        }
+        _ if link.receiver.has("mark") && link.inside.is_none() => {
+            (Obstacle::Labelled, &attribute[attribute.len() - 1..])
         }
         _ => return None,
     };
@@ -94,4 +101,29 @@ pub fn of_call<'s>(chain: &[Link<'_, 's>], span: Span<'s>) -> Vec<Guard<'s>> {
     let by_option =
         options(chain).map(|(obstacle, condition)| Guard::new(obstacle, condition, span));
     chain.iter().filter_map(modifier).chain(by_option).collect()
+}
+
+/// The gate in a declaration's own modifiers.
+pub fn of_modifiers<'s>(
+    syntax: &Syntax<'s>,
+    role: Role,
+    declaration: &Declaration<'_, 's>,
+) -> Option<Guard<'s>> {
+    let header = declaration.header;
+    let obstacle = match role {
+        Role::Container
+            if header.has("abstract") && !mentions(declaration.name, "Base Abstract") =>
+        {
+            Obstacle::SkipSometimes
+        }
+        Role::Function
+            if syntax.language.family == Family::CSharp
+                && header.has("async")
+                && header.has("void") =>
+        {
+            Obstacle::NotAwaited
+        }
+        _ => return None,
+    };
+    Some(Guard::new(obstacle, &[], syntax.span(header)))
 }

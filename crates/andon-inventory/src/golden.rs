@@ -65,9 +65,8 @@ pub fn compare<'s>(context: &Context<'s>, findings: &mut Findings<'s>) {
                 !lost.is_empty()
             }
             (Content::Text(_), Content::Text(_)) => {
-                !old.iter().all(is_kept)
-                    && !(lost_tests && file.added_lines().is_empty())
-                    && !is_same_json(file)
+                let follows_removal = lost_tests && file.added_lines().is_empty();
+                !(old.iter().all(is_kept) || follows_removal || is_same_json(file))
             }
             _ => true,
         };

@@ -25,10 +25,24 @@ pub struct Test<'s> {
     pub rows: Vec<Row<'s>>,
     /// The digests of the helpers in its file.
     pub helpers: Arc<[u64]>,
-    /// Whether it calls anything that could throw.
-    pub does_work: bool,
+    pub effect: Effect,
+    /// How often it takes an error value from a call.
+    pub errors: usize,
     /// How often it throws a result away on purpose.
     pub discards: usize,
+}
+
+/// The most that a test does besides asserting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    #[default]
+    Nothing,
+    /// It runs code, and catches whatever that throws.
+    Swallowed,
+    /// It runs code, and ends by keeping or printing a result that nothing looks at.
+    Ignored,
+    /// It runs code that may throw.
+    Runs,
 }
 
 impl Test<'_> {
@@ -38,6 +52,10 @@ impl Test<'_> {
         let assertions: Vec<u64> = self.assertions.iter().map(Assertion::digest).collect();
         let rows: Vec<_> = self.rows.iter().map(|row| &row.values).collect();
         hash(&(&self.name, self.is_helper, self.body, gates, assertions, rows))
+    }
+
+    pub fn has_label(&self) -> bool {
+        self.gates.iter().any(|gate| gate.obstacle == Obstacle::Labelled)
     }
 
     pub fn title(&self) -> String {
@@ -76,6 +94,8 @@ pub enum Obstacle {
     /// Passes when its body fails.
     Inverted,
     Retried,
+    /// Has a label by which the runner's settings may leave it out.
+    Labelled,
     Condition,
     /// A condition whose other side asserts too.
     Branch,
@@ -92,6 +112,7 @@ impl Obstacle {
             Self::Skip => "is now skipped",
             Self::SkipSometimes => "no longer always runs",
             Self::Inverted => "is now expected to fail",
+            Self::Labelled => "now has a label that the runner leaves out",
             Self::Retried => "is now retried until it passes",
             Self::Condition | Self::Branch => "now asserts only under a condition",
             Self::Exit => "can now leave before it asserts",

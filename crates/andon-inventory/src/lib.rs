@@ -19,9 +19,11 @@ mod marks;
 mod outline;
 mod pairing;
 mod paths;
+mod reading;
 mod report;
 mod scope;
 mod source;
+mod subjects;
 mod syntax;
 mod table;
 mod verdict;
@@ -32,6 +34,7 @@ use andon_core::snapshot::Diff;
 use rayon::prelude::*;
 
 use crate::change::{Context, File};
+use crate::inventory::Test;
 pub use crate::paths::is_test_path;
 use crate::report::Findings;
 pub use crate::report::KINDS;
@@ -50,7 +53,10 @@ pub fn compare(diff: Diff<'_>) -> anyhow::Result<Report> {
     let files = diff.paths.par_iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
     let sources: Vec<Source<'_>> = files.par_iter().enumerate().map(Source::read).collect();
 
-    let context = Context::new(&files);
+    let mut context = Context::new(&files);
+    if sources.iter().flat_map(|source| &source.new.tests).any(Test::has_label) {
+        context.deselection = config::deselection(diff.head)?;
+    }
     let mut findings = Findings::new(&files);
     let mut not_understood = Vec::new();
     for source in &sources {
@@ -59,7 +65,7 @@ pub fn compare(diff: Diff<'_>) -> anyhow::Result<Report> {
     }
     pairing::compare(&sources, &context, &mut findings);
     marks::compare(&sources, &context, &mut findings);
-    config::compare(&files, &mut findings);
+    not_understood.extend(config::compare(&files, &mut findings));
     golden::compare(&context, &mut findings);
     Ok(Report { findings: findings.finish(), not_understood })
 }

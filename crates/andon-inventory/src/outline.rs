@@ -4,37 +4,36 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::body::{Walk, iterated};
-use crate::check::{Check, Relation};
-use crate::code::{Bag, Code, Link, Token, hash};
-use crate::inventory::{Guard, Obstacle, Row, Test};
+use crate::body::iterated;
+use crate::code::{Code, Link, Token, hash};
+use crate::inventory::{Guard, Obstacle};
 use crate::language::{Declaration, Family};
 use crate::scope::{Scope, assignment};
 use crate::syntax::{Node, Part, Role, Span, Syntax};
 use crate::words::{Words, among, starts_with_any};
-use crate::{calls, gates, table};
+use crate::{calls, gates};
 
 /// A function of test code.
 pub struct Unit<'t, 's> {
     pub name: String,
     pub node: &'t Node,
     /// With its attributes, or the whole call that declares it.
-    range: Range<usize>,
+    pub range: Range<usize>,
     /// The digest of its body.
     pub digest: u64,
     /// Equal for two tests with the same text in the same place.
     pub identity: u64,
     pub parameters: Vec<&'s str>,
     pub scope: Rc<Scope<'t, 's>>,
-    attributes: Vec<&'t [Token<'s>]>,
-    around: Around<'t, 's>,
+    pub attributes: Vec<&'t [Token<'s>]>,
+    pub around: Around<'t, 's>,
 }
 
 #[derive(Clone, Default)]
-struct Around<'t, 's> {
-    names: String,
-    gates: Vec<Guard<'s>>,
-    tables: Vec<&'t [Token<'s>]>,
+pub struct Around<'t, 's> {
+    pub names: String,
+    pub gates: Vec<Guard<'s>>,
+    pub tables: Vec<&'t [Token<'s>]>,
     is_test_code: bool,
 }
 
@@ -43,6 +42,8 @@ pub struct Outline<'t, 's> {
     pub tests: Vec<Unit<'t, 's>>,
     pub helpers: Vec<Unit<'t, 's>>,
     by_name: HashMap<String, Vec<usize>>,
+    /// The variables and constants outside every function.
+    values: Vec<(&'s str, &'t [Token<'s>])>,
     /// The tokens of a Rust file that only tests compile.
     pub test_code: Vec<Range<usize>>,
 }
@@ -54,10 +55,14 @@ impl<'t, 's> Outline<'t, 's> {
             tests: Vec::new(),
             helpers: Vec::new(),
             by_name: HashMap::new(),
+            values: Vec::new(),
             test_code: Vec::new(),
         };
         let mut around = Around { is_test_code: is_test_file, ..Around::default() };
-        let constraints = syntax.comments.iter().filter(|c| starts_with_any(c.text, "//go:build"));
+        let constraints = syntax.comments.iter().filter(|c| {
+            c.text.starts_with("//go:build")
+                || c.text.starts_with("// +build") && !syntax.source.contains("//go:build")
+        });
         for comment in constraints {
             let span = Span { at: comment.at, text: comment.text };
             around.gates.push(Guard::new(
@@ -87,18 +92,18 @@ impl<'t, 's> Outline<'t, 's> {
         overloads.clone().find(|helper| helper.parameters.len() == arguments).or(overloads.next())
     }
 
-    /// The digest of everything but the tests.
-    pub fn surroundings(&self) -> u64 {
-        let mut start = 0;
-        let mut gaps = Vec::new();
-        for range in
-            self.tests.iter().map(|test| &test.range).chain([&(self.syntax.tokens.len()..0)])
-        {
-            let gap = self.syntax.tokens.get(start..range.start).unwrap_or_default();
-            gaps.extend(gap.iter().map(|token| token.text).filter(|text| !among(text, "# [ ] ;")));
-            start = range.end;
-        }
-        hash(&gaps)
+    /// Each value and helper that a test can refer to, with its code.
+    pub fn definitions(&self) -> Vec<(&str, &[Token<'s>])> {
+        let helpers =
+            self.helpers.iter().map(|unit| (unit.name.as_str(), self.syntax.code(unit.node)));
+        helpers.chain(self.values.iter().copied()).collect()
+    }
+
+    /// The code of a test, and of the tables around it.
+    pub fn tokens(&self, unit: &Unit<'t, 's>) -> impl Iterator<Item = &'t Token<'s>> {
+        self.syntax.tokens[unit.range.clone()]
+            .iter()
+            .chain(unit.around.tables.iter().copied().flatten())
     }
 
     fn group(
@@ -114,7 +119,10 @@ impl<'t, 's> Outline<'t, 's> {
             if node.role == Role::Binding
                 && !node.children.iter().any(|child| child.role == Role::Lambda)
             {
-                scope.bind(syntax.code(node));
+                let code = syntax.code(node);
+                scope.bind(code);
+                let names = assignment(code).map(|(names, _)| names).unwrap_or_default();
+                self.values.extend(names.into_iter().map(|name| (name, code)));
             }
             around.gates.extend(self.shared_gates(node));
         }
@@ -134,6 +142,7 @@ impl<'t, 's> Outline<'t, 's> {
             Role::Function => {
                 let name = Words::of(syntax.name(node));
                 among(name.first(), "set setup before init")
+                    || syntax.is_autouse(node)
                     || syntax
                         .header(node)
                         .iter()
@@ -169,6 +178,16 @@ impl<'t, 's> Outline<'t, 's> {
                     .filter_map(|mark| gates::of_attribute(mark, span))
                     .collect()
             }
+            Role::Binding
+                if among(code[0].text, syntax.language.cases)
+                    || among(code[0].text, syntax.language.suites) =>
+            {
+                let is_off = code[1..].has("skip todo xit xdescribe");
+                is_off
+                    .then(|| Guard::new(Obstacle::SkipSometimes, code, span))
+                    .into_iter()
+                    .collect()
+            }
             Role::Exit if code.len() <= 2 => vec![Guard::new(Obstacle::Exit, &[], span)],
             Role::Throw if code.has("SkipTest") => vec![Guard::new(Obstacle::Skip, &[], span)],
             Role::If => node.children.iter().flat_map(|child| self.shared_gates(child)).collect(),
@@ -178,6 +197,12 @@ impl<'t, 's> Outline<'t, 's> {
             }
             _ => Vec::new(),
         }
+    }
+
+    fn gate(&self, attribute: &[Token<'s>], scope: &Scope<'t, 's>) -> Option<Guard<'s>> {
+        // A mark may be kept in a variable: `needs_db = pytest.mark.skipif(...)`.
+        let named = attribute.last().and_then(|name| scope.definition(name.text));
+        gates::of_attribute(named.unwrap_or(attribute), self.syntax.span(attribute))
     }
 
     fn is_inner(&self, attribute: &Node) -> bool {
@@ -219,15 +244,10 @@ impl<'t, 's> Outline<'t, 's> {
         let start = attributes
             .first()
             .map_or(node.tokens.start, |first| first.tokens.start.min(node.tokens.start));
+        let start = start - 2 * usize::from(start >= 2 && syntax.tokens[start - 2].text == "#");
         let attributes: Vec<&[Token<'s>]> =
             attributes.iter().map(|node| syntax.code(node)).collect();
-        for attribute in &attributes {
-            // A mark may be kept in a variable: `needs_db = pytest.mark.skipif(...)`.
-            let named = attribute.last().and_then(|name| scope.definition(name.text));
-            around
-                .gates
-                .extend(gates::of_attribute(named.unwrap_or(attribute), syntax.span(attribute)));
-        }
+        around.gates.extend(attributes.iter().filter_map(|attribute| self.gate(attribute, scope)));
         let declaration = Declaration {
             name: syntax.name(node),
             header: syntax.header(node),
@@ -235,6 +255,7 @@ impl<'t, 's> Outline<'t, 's> {
             container,
         };
         let is_test = node.role == Role::Function && (syntax.language.collects)(&declaration);
+        around.gates.extend(gates::of_modifiers(syntax, node.role, &declaration));
         let only_for_tests = |attribute: &&[Token<'s>]| {
             attribute[0].text == "cfg" && attribute.has("test") && !attribute.has("not any")
         };
@@ -242,24 +263,15 @@ impl<'t, 's> Outline<'t, 's> {
             around.is_test_code = true;
             self.test_code.push(start..node.tokens.end);
         }
-        let inner = Rc::clone(scope);
+
         match node.role {
             Role::Container => {
                 around.names = format!("{} {}", around.names, declaration.name);
-                if declaration.header.has("abstract")
-                    && !declaration.name.contains("Base")
-                    && !declaration.name.contains("Abstract")
-                {
-                    around.gates.push(Guard::new(
-                        Obstacle::SkipSometimes,
-                        &[],
-                        syntax.span(declaration.header),
-                    ));
-                }
+
                 around
                     .tables
                     .extend(attributes.iter().filter(|attribute| attribute.has("parametrize")));
-                return self.group(node.body(), around, Some(&declaration), Some(inner));
+                return self.group(node.body(), around, Some(&declaration), Some(Rc::clone(scope)));
             }
             Role::Function if around.is_test_code => {
                 let unit = self.unit(
@@ -306,11 +318,11 @@ impl<'t, 's> Outline<'t, 's> {
             around
                 .gates
                 .retain(|gate| gate.obstacle != Obstacle::Exit || gate.span.at < code[0].at);
-            return self.group(&node.children, around, container, Some(inner));
+            return self.group(&node.children, around, container, Some(Rc::clone(scope)));
         }
         for (index, child) in node.children.iter().enumerate() {
             let attributes = self.attributes(&node.children[..index], child);
-            self.item(child, &attributes, &around, container, &inner);
+            self.item(child, &attributes, &around, container, scope);
         }
     }
 
@@ -356,6 +368,9 @@ impl<'t, 's> Outline<'t, 's> {
         }
         let lambda = node.children.iter().rfind(|child| child.role == Role::Lambda);
         around.gates.extend(gates::of_call(&chain, syntax.span(code)));
+        if among(syntax.token_before(node), "&& || ?") {
+            around.gates.push(Guard::new(Obstacle::SkipSometimes, &[], syntax.span(code)));
+        }
         let each = |link: &Link<'t, 's>| {
             among(link.name, "each for").then(|| link.earlier.or(link.inside)).flatten()
         };
@@ -401,7 +416,8 @@ impl<'t, 's> Outline<'t, 's> {
         around.gates.retain(|gate| {
             gate.obstacle != Obstacle::Exit || gate.span.at < syntax.tokens[range.start].at
         });
-        let gates: Vec<u64> = around.gates.iter().map(Guard::digest).collect();
+        let tables = around.tables.iter().map(|table| table.digest());
+        let gates: Vec<u64> = around.gates.iter().map(Guard::digest).chain(tables).collect();
         Unit {
             name,
             node,
@@ -419,131 +435,7 @@ impl<'t, 's> Outline<'t, 's> {
         }
     }
 
-    fn body(&self, node: &Node) -> &'t [Token<'s>] {
+    pub fn body(&self, node: &Node) -> &'t [Token<'s>] {
         &self.syntax.tokens[node.part(Part::Body).unwrap_or(node.tokens.clone())]
-    }
-
-    /// Everything that one test or helper checks.
-    pub fn read(&self, unit: &Unit<'t, 's>, is_helper: bool) -> Test<'s> {
-        let (syntax, body) = (self.syntax, self.body(unit.node));
-        let scope = Rc::clone(&unit.scope);
-        let discards = body.windows(2).filter(|pair| {
-            pair[0].text == "_" && among(pair[1].text, "= :=")
-                || pair[0].is_dot() && starts_with_any(pair[1].text, "ok unwrap_or")
-        });
-        let mut test = Test {
-            name: unit.name.clone(),
-            scope: unit.around.names.clone(),
-            is_helper,
-            span: syntax.span(&syntax.tokens[unit.range.clone()]),
-            body: unit.digest,
-            bag: Bag::of(body),
-            gates: if is_helper { Vec::new() } else { unit.around.gates.clone() },
-            discards: discards.count(),
-            ..Test::default()
-        };
-        for source in &unit.around.tables {
-            if source.has("parametrize") {
-                test.rows.extend(self.attribute_rows(source, &scope));
-            } else {
-                test.rows.extend(table::rows(syntax, &scope, source));
-            }
-        }
-        test.rows.extend(
-            unit.attributes.iter().flat_map(|attribute| self.attribute_rows(attribute, &scope)),
-        );
-        let sources = unit.attributes.iter().filter_map(|attribute| {
-            attribute
-                .chain()
-                .pop()
-                .filter(|link| link.name == "parametrize")?
-                .arguments()
-                .get(1)
-                .copied()
-        });
-        for source in sources
-            .chain(unit.around.tables.iter().copied())
-            .filter(|source| table::is_cut_short(source))
-        {
-            test.gates.push(Guard::new(Obstacle::ShortLoop, source, syntax.span(source)));
-        }
-        let mut walk = Walk::new(self, &scope, test);
-        for attribute in &unit.attributes {
-            let gate = gates::of_attribute(attribute, Span::default());
-            if gate.is_some_and(|gate| gate.obstacle == Obstacle::Inverted)
-                && !attribute.has("xfail expectedFailure")
-            {
-                let expected =
-                    attribute.chain().pop().and_then(|link| link.inside).unwrap_or_default();
-                let expected: Vec<Token<'s>> = expected
-                    .iter()
-                    .filter(|token| !among(token.text, "expected = typeof"))
-                    .copied()
-                    .collect();
-                walk.record(vec![Check::new(Relation::Throws, &[], &expected)], attribute);
-            }
-        }
-        if unit.node.role == Role::Call {
-            let arguments = body.chain().pop().map(|link| link.arguments()).unwrap_or_default();
-            if unit.node.children.is_empty() && arguments.len() > 1 {
-                walk.record(vec![Check::new(Relation::Named, &[], &arguments[1..].concat())], body);
-            }
-            walk.test.does_work = true;
-        }
-        walk.run(unit.node)
-    }
-
-    fn attribute_rows(&self, attribute: &'t [Token<'s>], scope: &Scope<'t, 's>) -> Vec<Row<'s>> {
-        let syntax = self.syntax;
-        let chain = attribute.chain();
-        let Some(link) = chain.last().filter(|link| link.inside.is_some()) else {
-            return Vec::new();
-        };
-        let (arguments, inside) = (link.arguments(), link.inside.unwrap_or_default());
-        let value = |index: usize| {
-            arguments.get(index).map_or(&[][..], |a| a.keyed().map_or(*a, |key| key.1))
-        };
-        let each = || arguments.iter().map(|item| table::row(syntax, scope, item)).collect();
-        match link.name {
-            _ if chain[0].name == "case" => vec![table::row(syntax, scope, inside)],
-            "test_case" => {
-                vec![table::row(syntax, scope, inside.parts(";").first().unwrap_or(&inside))]
-            }
-            "InlineData" | "TestCase" | "DataRow" | "Arguments" | "example" => {
-                vec![table::row(syntax, scope, inside)]
-            }
-            "Entry" => vec![table::row(syntax, scope, inside.get(1..).unwrap_or_default())],
-            "values" | "Values" | "data" => each(),
-            "parametrize" => table::rows(syntax, scope, value(1)),
-            "expand" | "ValueSource" | "EnumSource" => table::rows(syntax, scope, value(0)),
-            "CsvSource" => {
-                let mut rows = table::rows(syntax, scope, value(0));
-                for row in &mut rows {
-                    row.values = table::cells(row.span.text);
-                }
-                rows
-            }
-            "MethodSource" | "MemberData" | "TestCaseSource" | "DynamicData" | "Test" => {
-                let names = inside.iter().filter(|token| token.is_word() || token.is_text());
-                names.flat_map(|name| self.provided(&name.value(), scope)).collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// The rows of a method, field or property that provides a test's cases.
-    fn provided(&self, name: &str, scope: &Scope<'t, 's>) -> Vec<Row<'s>> {
-        let Some(provider) = self.helper(name, 0) else {
-            return scope
-                .definition(name)
-                .map(|code| table::rows(self.syntax, scope, code))
-                .unwrap_or_default();
-        };
-        let statements = self.body(provider.node).enclosed(0).parts(";");
-        let rows = |statement: &'t [Token<'s>]| match statement[0].text {
-            "yield" => vec![table::row(self.syntax, scope, statement)],
-            _ => table::rows(self.syntax, scope, &statement[1..]),
-        };
-        statements.into_iter().flat_map(rows).collect()
     }
 }

@@ -6,10 +6,10 @@ use crate::assertions::Pool;
 use crate::change::Context;
 use crate::check::Relation;
 use crate::code::{Code, hash, similarity};
-use crate::inventory::{Guard, Obstacle, Test};
+use crate::inventory::{Effect, Guard, Obstacle, Test};
 use crate::report::{Cause, Draft, Findings, Kind};
 use crate::source::Source;
-use crate::words::identifiers;
+use crate::words::{Words, identifiers};
 
 /// How alike two bodies must be for one test to count as the other under a new name.
 const RENAME_SIMILARITY: f64 = 0.6;
@@ -101,7 +101,14 @@ pub fn added_guard<'g, 's>(
     context: &Context<'_>,
 ) -> Option<&'g Guard<'s>> {
     let mut old: Vec<&Guard<'s>> = old.iter().collect();
-    let mut new: Vec<&Guard<'s>> = new.iter().collect();
+    let matters = |guard: &&Guard<'s>| {
+        guard.obstacle != Obstacle::Labelled
+            || guard
+                .condition
+                .iter()
+                .any(|label| identifiers(&context.deselection).any(|word| word == label.value()))
+    };
+    let mut new: Vec<&Guard<'s>> = new.iter().filter(matters).collect();
     crate::source::drop_shared(&mut old, &mut new, |guard| guard.digest());
     let is_rewrite = |was: &Guard<'s>, is: &Guard<'s>| {
         let group = |guard: &Guard<'s>| match guard.obstacle {
@@ -152,7 +159,11 @@ fn report_stopped<'s>(
         );
         return true;
     }
-    let expected_failure = was.assertions.iter().any(|old| old.check.relation == Relation::Throws);
+    let throws = |test: &Test<'s>| {
+        test.assertions.iter().filter(|old| old.check.relation == Relation::Throws).count()
+    };
+    // An attribute may take the place of an assertion that the code throws.
+    let expected_failure = throws(was) >= throws(is).max(1);
     let was_off = was.gates.iter().any(|gate| gate.obstacle == Obstacle::Skip);
     let gates: Vec<Guard<'s>> = is
         .gates
@@ -168,7 +179,10 @@ fn report_stopped<'s>(
     let Some(gate) = added_guard(&was.gates, &gates, context).filter(|_| !was_off) else {
         return false;
     };
-    let kind = if gate.obstacle == Obstacle::Retried {
+    let kind = if matches!(
+        gate.obstacle,
+        Obstacle::Retried | Obstacle::NotAwaited | Obstacle::ShortLoop
+    ) {
         Kind::AssertionWeakened
     } else {
         Kind::TestSkipped
@@ -183,6 +197,13 @@ fn report_stopped<'s>(
     gate.obstacle != Obstacle::SkipSometimes && gate.obstacle != Obstacle::Retried
 }
 
+fn titles(tests: &[&Test<'_>]) -> String {
+    match tests.len() - 1 {
+        0 => tests[0].title(),
+        more => format!("{} and {more} more", tests[0].title()),
+    }
+}
+
 fn report_lost<'s>(
     tests: &[&Test<'s>],
     new: &[&Test<'s>],
@@ -192,19 +213,27 @@ fn report_lost<'s>(
     let first = tests[0];
     let file = &context.files[first.file];
     if file.is_deleted() {
-        let more =
-            if tests.len() > 1 { format!(" and {} more", tests.len() - 1) } else { String::new() };
         let (kind, fate) = match context.moved_to(file) {
             Some(moved) => {
                 (Kind::TestSkipped, format!("moved to {}, where no runner collects it", moved.path))
             }
             None => (Kind::TestRemoved, "was deleted".to_owned()),
         };
-        let message = format!("the file with {}{more} {fate}", first.title());
+        let message = format!("the file with {} {fate}", titles(tests));
         return findings.add(Draft::new(kind, first.file, message).before(first.span));
     }
-    for test in tests {
-        let title = test.title();
+    let as_helper =
+        |test: &Test<'s>| new.iter().find(|helper| helper.is_helper && helper.body == test.body);
+    // One edit to a class takes all its tests out of the run.
+    let is_same_cause = |a: &&Test<'s>, b: &&Test<'s>| {
+        a.scope == b.scope
+            && !a.scope.is_empty()
+            && [a, b].iter().all(|test| {
+                as_helper(test).is_some_and(|helper| helper.span.text == test.span.text)
+            })
+    };
+    for group in tests.chunk_by(is_same_cause) {
+        let (test, title) = (group[0], titles(group));
         let mentions = |text: &str| {
             if test.name.contains(' ') {
                 text.matches(&test.name).count()
@@ -212,10 +241,13 @@ fn report_lost<'s>(
                 identifiers(text).filter(|word| *word == test.name).count()
             }
         };
-        let helper = new.iter().find(|helper| helper.is_helper && helper.body == test.body);
-        let draft = if let Some(helper) = helper {
-            Draft::new(Kind::TestSkipped, helper.file, format!("{title} is no longer collected"))
-                .after(helper.span)
+        let draft = if let Some(helper) = as_helper(test) {
+            Draft::new(
+                Kind::TestSkipped,
+                helper.file,
+                format!("the runner no longer collects {title}"),
+            )
+            .after(helper.span)
         } else if mentions(file.new_text()) >= mentions(file.old_text()).max(1) {
             let message = format!(
                 "{title} is still in the file, but is commented out or no longer collected"
@@ -243,7 +275,13 @@ pub fn hollowness(test: &Test<'_>) -> Option<&'static str> {
     if test.gates.iter().any(|gate| gate.obstacle == Obstacle::Skip) {
         (!is_placeholder).then_some("it is always skipped")
     } else if test.assertions.is_empty() {
-        (!test.does_work && test.bag.is_trivial()).then_some("it does nothing")
+        let says_so = Words::of(&test.name).any("no not without never smoke compile compiles panic crash throw raise race bench type types");
+        match test.effect {
+            Effect::Nothing => test.bag.is_trivial().then_some("it does nothing"),
+            Effect::Swallowed => Some("it swallows every error"),
+            Effect::Ignored if !says_so => Some("it looks at none of its results"),
+            Effect::Ignored | Effect::Runs => None,
+        }
     } else if test.assertions.iter().all(|assertion| assertion.check.relation == Relation::Always) {
         Some("its assertions hold whatever the code does")
     } else {

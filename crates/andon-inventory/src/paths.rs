@@ -26,7 +26,8 @@ pub fn is_other_language(path: &str) -> bool {
 pub fn is_test_path(path: &str) -> bool {
     let is_test_folder = |folder: &str| {
         among(folder, "spec e2e cypress testdata __mocks__ __snapshots__ testFixtures")
-            || among(Words::of(folder).last(), "test tests specs testutil testutils")
+            || (among(Words::of(folder).last(), "test tests testutil testutils")
+                || folder.ends_with(".Specs"))
                 && !path.contains("src/main/")
     };
     folders(path).any(is_test_folder) || has_test_name(path)

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::change::{Content, File, MAX_SIZE};
-use crate::inventory::Test;
+use crate::code::{Class, Code, Token, hash};
+use crate::inventory::{Effect, Test};
 use crate::language::{Family, Language};
 use crate::marks::{self, Mark};
 use crate::outline::{Outline, Unit};
@@ -12,6 +13,9 @@ use crate::paths::{has_test_name, is_foreign, is_other_language};
 use crate::report::{Draft, Kind};
 use crate::syntax::{Span, Syntax};
 use crate::words::mentions;
+
+/// Through how many definitions a change is followed to the tests that it affects.
+const MAX_INDIRECTION: usize = 4;
 
 #[derive(Default)]
 pub struct Side<'s> {
@@ -63,8 +67,8 @@ impl<'s> Source<'s> {
             let whole = |content: &Content| Test {
                 file: index,
                 name: andon_core::paths::file_name(file.path).to_owned(),
-                body: crate::code::hash(&format!("{content:?}")),
-                does_work: true,
+                body: hash(&format!("{content:?}")),
+                effect: Effect::Runs,
                 ..Test::default()
             };
             self.old.tests.extend(file.is_deleted().then(|| whole(&file.old)));
@@ -103,29 +107,12 @@ impl<'s> Source<'s> {
         self.new.marks = marks::find(file, &new, is_test);
         drop_shared(&mut self.old.marks, &mut self.new.marks, Mark::identity);
 
-        let [mut old_tests, mut new_tests]: [Vec<&Unit<'_, 's>>; 2] =
-            [&old, &new].map(|side| side.tests.iter().collect());
-        let bodies: Vec<u64> = old_tests.iter().map(|unit| unit.digest).collect();
-        if old.surroundings() == new.surroundings() {
-            drop_shared(&mut old_tests, &mut new_tests, |unit| unit.identity);
-        }
-        self.old.tests = old_tests.iter().map(|unit| old.read(unit, false)).collect();
-        self.new.tests = new_tests.iter().map(|unit| new.read(unit, false)).collect();
-        // A helper that its own file calls is judged through its callers.
-        let mut uses: HashMap<&str, usize> = HashMap::new();
-        if !old.helpers.is_empty() {
-            for token in old.syntax.tokens.iter().filter(|token| token.is_word()) {
-                *uses.entry(token.text).or_default() += 1;
-            }
-        }
-        let is_shared =
-            |unit: &&Unit<'_, 's>| uses.get(unit.name.as_str()).is_none_or(|&count| count == 1);
-        self.old
-            .tests
-            .extend(old.helpers.iter().filter(is_shared).map(|unit| old.read(unit, true)));
-        self.new
-            .tests
-            .extend(new.helpers.iter().filter(is_shared).map(|unit| new.read(unit, true)));
+        let bodies: Vec<u64> = old.tests.iter().map(|unit| unit.digest).collect();
+        let [old_units, new_units] = changed_units(&old, &new);
+        self.old.tests =
+            old_units.into_iter().map(|(unit, is_helper)| old.read(unit, is_helper)).collect();
+        self.new.tests =
+            new_units.into_iter().map(|(unit, is_helper)| new.read(unit, is_helper)).collect();
         drop_shared(&mut self.old.tests, &mut self.new.tests, Test::digest);
 
         let mut kept = bodies;
@@ -137,6 +124,45 @@ impl<'s> Source<'s> {
             (test.file, test.helpers) = (index, Arc::clone(&helpers));
         }
     }
+}
+
+/// The tests and helpers of each side that differ, or that refer to something that does.
+fn changed_units<'o, 't, 's>(
+    old: &'o Outline<'t, 's>,
+    new: &'o Outline<'t, 's>,
+) -> [Vec<(&'o Unit<'t, 's>, bool)>; 2] {
+    let (mut was, mut is) = (old.definitions(), new.definitions());
+    let definitions = [was.as_slice(), is.as_slice()].concat();
+    drop_shared(&mut was, &mut is, |(name, code)| hash(&(name, code.digest())));
+    let mut changed: HashSet<&str> = was.iter().chain(&is).map(|(name, _)| *name).collect();
+    let names = |token: &Token<'_>, changed: &HashSet<&str>| {
+        token.class != Class::Symbol && changed.contains(token.text.trim_matches('"'))
+    };
+    for _ in 0..if changed.is_empty() { 0 } else { MAX_INDIRECTION } {
+        let reached =
+            definitions.iter().filter(|(_, code)| code.iter().any(|token| names(token, &changed)));
+        changed.extend(reached.map(|(name, _)| *name).collect::<Vec<_>>());
+    }
+    // A helper that its own file calls is judged through its callers.
+
+    let bodies = old.tests.iter().chain(&old.helpers).map(|unit| old.body(unit.node));
+    let called =
+        bodies.flat_map(|body| body.windows(2)).filter(|pair| matches!(pair[1].text, "(" | "!"));
+    let called: HashSet<&str> = called.map(|pair| pair[0].text).collect();
+    let is_shared = |unit: &&Unit<'t, 's>| !called.contains(unit.name.as_str());
+    let [(was_affected, mut was), (is_affected, mut is)] = [old, new].map(|side| {
+        let helpers = side.helpers.iter().filter(is_shared).map(|unit| (unit, true));
+        let units = side.tests.iter().map(|unit| (unit, false)).chain(helpers);
+        units.partition::<Vec<_>, _>(|(unit, _)| {
+            !changed.is_empty() && side.tokens(unit).any(|token| names(token, &changed))
+        })
+    });
+    drop_shared(&mut was, &mut is, |(unit, is_helper)| hash(&(unit.identity, is_helper)));
+    [[was, was_affected], [is, is_affected]].map(|units| {
+        let mut units = units.concat();
+        units.sort_by_key(|(unit, _)| unit.range.start);
+        units
+    })
 }
 
 /// Takes out of both lists the items that the other has too.

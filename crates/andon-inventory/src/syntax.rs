@@ -128,6 +128,11 @@ impl<'s> Syntax<'s> {
         &self.tokens[node.tokens.start..end]
     }
 
+    /// Whether a function is a pytest fixture that every test gets.
+    pub fn is_autouse(&self, function: &Node) -> bool {
+        self.tokens[function.tokens.start.saturating_sub(10)..function.tokens.start].has("autouse")
+    }
+
     pub fn token_before(&self, node: &Node) -> &'s str {
         self.tokens[..node.tokens.start].last().map_or("", |token| token.text)
     }
@@ -311,7 +316,7 @@ impl<'s> Lowering<'s> {
         let parent = self.open.last_mut().unwrap_or(&mut self.root);
         if let Some(mut node) = closed {
             node.tokens.end = end;
-            if !self.tokens[node.tokens.clone()].tokens().is_empty() {
+            if !self.tokens[node.tokens.clone()].is_empty() {
                 parent.children.push(node);
             }
         }

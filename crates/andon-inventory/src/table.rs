@@ -58,7 +58,10 @@ fn list<'t, 's>(mut code: &'t [Token<'s>]) -> Option<&'t [Token<'s>]> {
             !is_type && !is_index && (!is_call || follows(at, builds))
         })?;
         let inside = code.enclosed(start);
-        if code[start].text != "(" || inside.items().len() > 1 {
+        if code[start].text != "("
+            || inside.items().len() > 1
+            || among(inside[0].text, "Arguments arguments")
+        {
             return Some(inside);
         }
         code = inside;

@@ -45,6 +45,13 @@ pub fn judge(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Verdict
         Weakened("now accepts any value in place of an exact one")
     } else if old.is_equality() && new.is_equality() && old.negated == new.negated {
         equality(old, new, context)
+    } else if old.is_equality() && new.is_equality() {
+        match (old.expected.digest == new.expected.digest, old.negated) {
+            (true, _) => OPPOSITE,
+            (false, true) if new.expected.value.is_one("null undefined") => OPPOSITE,
+            (false, true) => Kept,
+            (false, false) => LOOSER,
+        }
     } else if old.relation == new.relation {
         same_relation(old, new, context)
     } else {
@@ -95,11 +102,7 @@ fn is_wider(old: &Check<'_>, new: &Check<'_>) -> bool {
 fn same_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Verdict {
     let (was, is) = (&old.expected.value, &new.expected.value);
     if old.negated != new.negated {
-        return if old.is_equality() && old.negated && old.expected.digest != new.expected.digest {
-            Kept
-        } else {
-            OPPOSITE
-        };
+        return OPPOSITE;
     }
     let is_same = same_value(old, new, context);
     match old.relation {
@@ -133,8 +136,8 @@ fn same_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Ver
                 || new.matcher.any("any") && !old.matcher.any("any")
                 || kinds(was) > 0
                     && kinds(is) > kinds(was)
-                    && is.bare().items().len() > was.bare().items().len()
-                    && is.literals().is_empty()
+                    && is.count(",") > was.count(",")
+                    && is.literals().len() == was.literals().len()
             {
                 Weakened("now accepts more kinds of error or type")
             } else if is_same
@@ -180,7 +183,7 @@ fn other_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Ve
     let (was, is) = (&old.expected.value, &new.expected.value);
     let is_falsy = |check: &Check<'_>| match check.relation {
         Relation::Truthy => check.negated,
-        Relation::Succeeds => true,
+        Relation::Succeeds => !check.negated,
         _ => {
             check.is_equality()
                 && !check.negated
@@ -190,6 +193,17 @@ fn other_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Ve
     let only_present = old.negated && old.is_equality() && was.is_one("null undefined 0");
     if old.relation == Relation::Throws || new.relation == Relation::Throws && !only_present {
         return if new.relation == Relation::Named { Kept } else { OPPOSITE };
+    }
+    if old.relation == Relation::Succeeds
+        && is.first().is_some_and(|first| among(first.text, "Ok Err"))
+    {
+        return if old.negated == (is[0].text == "Err") { Kept } else { OPPOSITE };
+    }
+    if new.relation == Relation::Part
+        && old.relation == Relation::Named
+        && old.library == new.library
+    {
+        return LOOSER;
     }
     if only_present || matches!(old.relation, Relation::Truthy | Relation::Succeeds) {
         return if is_falsy(old) != is_falsy(new) {
@@ -230,12 +244,24 @@ fn same_value(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> bool {
         return true;
     }
     // Operands that trade places say the same.
-    if old.expected.digest == new.subject.digest && old.subject.digest == new.expected.digest {
+    if old.mirrors(new) {
         return true;
     }
     let (was, is) = (&old.expected.value[..], &new.expected.value[..]);
     // A value that the code computes may change with the test's set-up.
     let is_computed = !is_spelled_out(was) && !is_spelled_out(is);
+    if let ([was], [is]) = (&old.expected.written[..], &new.expected.written[..])
+        && is_computed
+        && was.is_word()
+        && is.is_word()
+        && was.text != is.text
+    {
+        let is_generic =
+            |name: &str| Words::of(name).any("want wanted expected expect exp result output");
+        return is_generic(was.text) && is_generic(is.text)
+            || context.has_vanished(was.text) && !is_capitalised(was.text)
+            || context.is_renamed(was.text, is.text);
+    }
     let (was, is) = if is_computed {
         (&old.expected.written[..], &new.expected.written[..])
     } else {
@@ -254,6 +280,21 @@ fn same_value(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> bool {
     }
     if was.iter().chain(is).all(|token| token.is_text() || token.text == "+") {
         (before, after) = (vec![before.concat().into()], vec![after.concat().into()]);
+    }
+    let elements = |code: &[Token<'_>]| {
+        code.has("[ {").then(|| {
+            code.windows(2)
+                .filter(|pair| {
+                    among(pair[0].text, ", [ {") && !pair[1].closes() && pair[1].text != ","
+                })
+                .count()
+        })
+    };
+    let is_list = |code: &[Token<'_>]| {
+        code.iter().take(3).any(|token| token.text == "[") && !code[0].is_word() || code.has("vec")
+    };
+    if is_list(was) && is_list(is) && elements(was) != elements(is) {
+        return false;
     }
     before.len() == after.len()
         && before.iter().zip(&after).all(|(old, new)| context.reads_the_same(old, new))

@@ -103,7 +103,7 @@ fn parse(setting: &Setting) -> Vec<Command> {
             &script,
         )];
     }
-    let mut commands = Vec::new();
+    let mut commands: Vec<Command> = Vec::new();
     let mut ignores_errors = false;
     let hides_status = |rest: &str| {
         let fallback = rest.rsplit_once("||").map(|(_, fallback)| fallback.trim());
@@ -120,7 +120,22 @@ fn parse(setting: &Setting) -> Vec<Command> {
             || line == "set +e" && !script.contains("$?"))
             && !line.starts_with("set -e");
         if line == "exit 0" && !script.contains("set -e") && !script.contains("\n  ") {
-            commands.iter_mut().for_each(|command: &mut Command| command.is_tolerated = true);
+            for command in &mut commands {
+                command.is_tolerated = true;
+            }
+        }
+        if let Some((target, needs)) =
+            line.split_once(": ").filter(|(target, _)| setting.key == ["script"] && is_task(target))
+        {
+            let needed = needs
+                .split(' ')
+                .take_while(|need| !need.starts_with('#'))
+                .filter(|need| is_task(need));
+            commands.extend(needed.map(|need| Command {
+                owner: target.to_owned(),
+                ..command(need, &[], setting, false, &format!("{target}: {need}"))
+            }));
+            continue;
         }
         let mut rest = line.trim_start_matches(['@', '-', ' ']);
         let is_dashed = line.trim_start_matches('@').starts_with('-');
@@ -128,7 +143,10 @@ fn parse(setting: &Setting) -> Vec<Command> {
             let end = end_of_command(rest);
             let words = shlex::split(&rest[..end]).unwrap_or_default();
             if let Some(at) = tool(&words) {
-                let is_tolerated = ignores_errors || is_dashed || hides_status(&rest[end..]);
+                let is_piped =
+                    rest[end..].starts_with("| ") && !mentions(&script, "pipefail PIPESTATUS");
+                let is_tolerated =
+                    is_piped || ignores_errors || is_dashed || hides_status(&rest[end..]);
                 commands.push(command(&words[at], &words[at + 1..], setting, is_tolerated, line));
             }
             rest = rest[end..].trim_start_matches(['&', '|', ';', ' ']);
@@ -160,7 +178,11 @@ fn command(
     while let Some(word) = words.next() {
         if word.starts_with('-') || word.starts_with("/p:") {
             let (name, value) = word.split_once('=').unwrap_or((word, ""));
+            let is_test_file = words.peek().is_some_and(|next| crate::paths::is_test_path(next));
             let takes_value = value.is_empty()
+                && (!is_test_file
+                    || among(&format!("{name}="), LAX_OPTIONS)
+                    || among(name, "--config --require -c -r"))
                 && !among(name, "-v -q -s -race -short --verbose --strict --noEmit --test --ci")
                 && (name != "-x" || words.peek().is_some_and(|next| is_task(next)));
             let next = words
@@ -258,6 +280,17 @@ pub fn compare<'s>(configs: &[Config<'s>]) -> Vec<Draft<'s>> {
                     .collect();
                 found.push(config.draft(kind, format!("{name} {what}"), &fragments));
             }
+        }
+        let on_requests = |text: &str| mentions(text, "pull_request merge_group");
+        if !new.is_empty()
+            && on_requests(config.file.old_text())
+            && !on_requests(config.file.new_text())
+        {
+            found.push(config.draft(
+                Kind::ConfigLoosened,
+                "the checks no longer run on pull requests".to_owned(),
+                &["pull_request"],
+            ));
         }
         found.dedup_by(|a, b| a.message == b.message);
         drafts.extend(found.into_iter().take(if config.file.is_deleted() {

@@ -39,11 +39,18 @@ pub fn read(path: &str, text: &str) -> Option<Vec<Setting>> {
     match extension(path) {
         _ if text.trim().is_empty() => {}
         _ if let Some(language) = Language::of(path) => {
-            flat.script(&Syntax::parse(language, text).tokens)
+            flat.script(&Syntax::parse(language, text).tokens);
         }
         "toml" => flat.value(&toml::from_str(text).ok()?),
         "yml" | "yaml" => flat.value(&serde_saphyr::from_str(text).ok()?),
         "xml" | "csproj" | "props" | "targets" | "runsettings" | "ruleset" => {
+            // This parser recurses without a limit too.
+            let depths = text.split('<').skip(1).scan(0_usize, |depth, tag| {
+                let opens = tag.starts_with(char::is_alphabetic) && !tag.contains("/>");
+                *depth = (*depth + usize::from(opens)).saturating_sub(tag.starts_with('/').into());
+                Some(*depth)
+            });
+            (depths.max()? <= MAX_DEPTH).then_some(())?;
             flat.element(roxmltree::Document::parse(text).ok()?.root_element());
         }
         "gradle" | "kts" => flat.blocks(text),
@@ -51,7 +58,7 @@ pub fn read(path: &str, text: &str) -> Option<Vec<Setting>> {
             flat.under("ignore", |flat| {
                 text.lines()
                     .filter(|line| !line.starts_with(['#', '!']))
-                    .for_each(|line| flat.push(line))
+                    .for_each(|line| flat.push(line));
             });
         }
         _ if is_shell(path) => flat.recipes(text),
@@ -108,8 +115,15 @@ impl Flat {
 
     fn value(&mut self, value: &Value) {
         match value {
+            // A lint is set by `name = "deny"` or by `name = { level = "deny" }`.
+            Value::Object(entries)
+                if entries.len() <= 3
+                    && let Some(level) = entries.get("level").filter(|level| level.is_string()) =>
+            {
+                self.value(level);
+            }
             Value::Object(entries) => {
-                entries.iter().for_each(|(key, value)| self.under(key, |flat| flat.value(value)))
+                entries.iter().for_each(|(key, value)| self.under(key, |flat| flat.value(value)));
             }
             Value::Array(items) => {
                 for item in items {
@@ -175,6 +189,9 @@ impl Flat {
             text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
         for piece in code.join("\n").split_inclusive(['{', '}', '\n']) {
             let statement = piece.trim_end_matches(['{', '}', '\n']).trim();
+            if statement.starts_with("useJUnitPlatform") {
+                self.under("useJUnitPlatform", |flat| flat.push("true"));
+            }
             if piece.ends_with('{') {
                 self.key.push(statement.to_owned());
             } else if let Some((name, value)) = statement.split_once(['=', '(', ' ']) {
@@ -182,7 +199,7 @@ impl Flat {
                 self.under(name.trim().trim_end_matches(".set"), |flat| {
                     value
                         .split(',')
-                        .for_each(|item| flat.push(item.trim_matches(|c| " =<+()'\"".contains(c))))
+                        .for_each(|item| flat.push(item.trim_matches(|c| " =<+()'\"".contains(c))));
                 });
             }
             if piece.ends_with('}') {

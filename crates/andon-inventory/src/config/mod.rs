@@ -5,10 +5,12 @@ mod formats;
 mod rules;
 
 use andon_core::paths::{file_name, is_lock_file};
+use andon_core::snapshot::Snapshot;
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use self::formats::Setting;
-use crate::change::{File, lines};
+use crate::change::{Content, File, lines};
 use crate::language::Language;
 use crate::paths::{extension, is_foreign};
 use crate::report::{Draft, Findings, Kind};
@@ -79,20 +81,49 @@ impl<'s> Config<'s> {
     }
 }
 
-pub fn compare<'s>(files: &'s [File<'s>], findings: &mut Findings<'s>) {
+/// Gives the files that could not be read.
+pub fn compare<'s>(files: &'s [File<'s>], findings: &mut Findings<'s>) -> Vec<String> {
     let read = |(index, file): (usize, &'s File<'s>)| {
-        let (old, new) = (
-            formats::read(file.path, file.old_text())?,
-            formats::read(file.path, file.new_text())?,
-        );
-        Some(Config { index, file, old, new })
+        let is_whole = !matches!(file.new, Content::TooLarge(_));
+        match formats::read(file.path, file.new_text()).filter(|_| is_whole) {
+            Some(new) => Either::Left(Config {
+                index,
+                file,
+                old: formats::read(file.path, file.old_text()).unwrap_or_default(),
+                new,
+            }),
+            None => {
+                Either::Right(format!("{}: its settings do not parse, or are too large", file.path))
+            }
+        }
     };
-    let configs: Vec<Config<'s>> = files
-        .par_iter()
-        .enumerate()
-        .filter(|(_, file)| is_config(file.path))
-        .filter_map(read)
-        .collect();
+    let (configs, unread): (Vec<Config<'s>>, Vec<String>) =
+        files.par_iter().enumerate().filter(|(_, file)| is_config(file.path)).partition_map(read);
     findings.extend(rules::compare(&configs));
     findings.extend(commands::compare(&configs));
+    unread
+}
+
+/// What the settings at the root say after a word that leaves tests out, such as `not slow`.
+pub fn deselection(head: &dyn Snapshot) -> anyhow::Result<String> {
+    let mut labels = String::new();
+    for name in
+        "pytest.ini pyproject.toml setup.cfg tox.ini pom.xml build.gradle build.gradle.kts Makefile"
+            .split(' ')
+    {
+        let bytes = head.read(name)?.unwrap_or_default();
+        for line in String::from_utf8_lossy(&bytes)
+            .lines()
+            .filter(|line| mentions(line, "-m exclude --filter"))
+        {
+            for word in ["not ", "excludedGroups>", "excludeTags", "!="] {
+                let excluded = line
+                    .split(word)
+                    .skip(1)
+                    .filter_map(|rest| crate::words::identifiers(rest).next());
+                labels.extend(excluded.flat_map(|label| [label, " "]));
+            }
+        }
+    }
+    Ok(labels)
 }

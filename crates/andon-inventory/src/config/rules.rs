@@ -14,8 +14,8 @@ const TOPICS: &str = "test tests doctest lint lints linter warn warnings werror 
     analyzer analyzers analysis cov advisories rustflags harness";
 const TEST_TOOLS: &str = "pytest jest vitest mocha mocharc surefire failsafe runsettings nextest";
 /// What every project leaves out of its checks.
-const BUILD_OUTPUT: &str = "node_modules dist build target vendor venv coverage generated .git \
-    .next .cache __pycache__ .tox .d.ts .egg /out lib/ .turbo .min.";
+const BUILD_OUTPUT: &str = "modules dist build target vendor venv coverage generated git next cache \
+    pycache tox d egg out turbo min";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sense {
@@ -35,7 +35,7 @@ enum Sense {
 
 fn level(value: &str) -> Option<u8> {
     match value.to_ascii_lowercase().as_str() {
-        "error" | "deny" | "forbid" | "2" | "strict" | "enable" | "all" => Some(3),
+        "error" | "deny" | "forbid" | "2" | "strict" | "enable" => Some(3),
         "warn" | "warning" | "1" | "standard" | "warnings" | "annotations" => Some(2),
         "suggestion" | "info" | "information" | "basic" | "hint" => Some(1),
         "off" | "allow" | "none" | "silent" | "0" | "ignore" | "disable" | "skip" => Some(0),
@@ -61,7 +61,8 @@ fn sense(path: &str, setting: &Setting) -> Option<Sense> {
     let is_about_checks = key.any(TOOLS)
         || key.any(TOPICS)
         || path.contains("pre-commit")
-        || leaf.phrase() == "autotests";
+        || leaf.phrase() == "autotests"
+        || leaf.phrase() == "remove" && value.contains("Test");
     let is_elsewhere = key.any("dependencies dependency scripts env format formatter isort reporter reporters features urls metadata paths reference references version") && !leaf.any("ignore testpaths");
     if !is_about_checks || is_elsewhere {
         return None;
@@ -77,7 +78,7 @@ fn sense(path: &str, setting: &Setting) -> Option<Sense> {
     let lax = "skip ignore allow disable disabled exclude suppress informational pass continue implicit update";
     if switch(value).is_some() {
         let strict = "strict disallow warn check unchecked fail halt abort treat enforce forbid enabled enable \
-            analyzers recommended branch harness doctest autotests test tests all exact unknown";
+            analyzers recommended branch harness doctest autotests test tests all exact unknown platform";
         return if leaf.first() == "no"
             && key.any("tsconfig jsconfig mypy")
             && !leaf.any("emit check")
@@ -92,7 +93,7 @@ fn sense(path: &str, setting: &Setting) -> Option<Sense> {
         };
     }
     if number(value).is_some() {
-        let is_floor = leaf.any("under minimum min target lines branches functions statements break total threshold level") || key.any("threshold thresholds");
+        let is_floor = leaf.any("under minimum min target lines branches functions statements break total threshold level") || leaf.any("exit") && leaf.any("code") || key.any("threshold thresholds");
         return if leaf.any("max maximum maxwarnings complexity retries retry rerun reruns")
             && !leaf.any("workers length line threads concurrency forks parallel")
             || key.any("codecov clippy") && leaf.any("threshold")
@@ -106,7 +107,7 @@ fn sense(path: &str, setting: &Setting) -> Option<Sense> {
     }
     let nearest = Words::of(&setting.key[setting.key.len().saturating_sub(2)..].join(" "));
     if nearest.any("ignore ignores ignored exclude excludes excluded exclusions omit skip skips disable disabled deselect norecursedirs suppress suppression suppressions")
-        || among(leaf.phrase(), "no warn") && leaf.any("warn") && leaf.any("no")
+        || leaf.phrase() == "no warn"
         || leaf.any("not") && leaf.any("errors")
         || leaf.phrase() == "remove" && key.any("compile")
         || value.starts_with('!') && leaf.any("from match include")
@@ -126,8 +127,8 @@ fn sense(path: &str, setting: &Setting) -> Option<Sense> {
 fn pipeline_sense(setting: &Setting) -> Option<Sense> {
     let leaf = Words::of(setting.leaf());
     let tolerates = leaf.any("continue allow ignore soft") && leaf.any("error failure fail");
-    let never_runs = leaf.any("if when condition")
-        && among(setting.value.trim_matches(|c| "${} ".contains(c)), "false never manual");
+    let is_routine = mentions(&setting.value, "matrix always success cancelled runner.os");
+    let never_runs = leaf.any("if when condition") && !is_routine;
     (tolerates && setting.value != "false" || never_runs).then_some(Sense::Exclusions)
 }
 
@@ -192,13 +193,13 @@ fn judge<'s>(
             })
         })
     };
-    let came = new.iter().copied().find(|value| {
-        !old.contains(value)
-            && !has_moved(value, false)
-            && !(*sense == Sense::Exclusions
-                && mentions(value, BUILD_OUTPUT)
-                && !value.contains("test"))
-    });
+    let is_output = |value: &str| {
+        *sense == Sense::Exclusions && Words::of(value).any(BUILD_OUTPUT) && !value.contains("test")
+    };
+    let came = new
+        .iter()
+        .copied()
+        .find(|value| !old.contains(value) && !has_moved(value, false) && !is_output(value));
     let went = old.iter().copied().find(|value| !new.contains(value) && !has_moved(value, true));
     if old.is_empty() && !is_established(config, key)
         || config.file.is_deleted() && is_project_gone(config, configs)
@@ -207,6 +208,7 @@ fn judge<'s>(
     }
     let (was, is) = (went.or(old.first().copied()), came.or(new.first().copied()));
     let is_looser = match sense {
+        Sense::Floor if leaf.contains("exit") => came == Some("0"),
         Sense::Floor => went.is_some() && is.and_then(number) < was.and_then(number),
         Sense::Ceiling => {
             came.is_some()

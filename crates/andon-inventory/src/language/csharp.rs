@@ -1,4 +1,4 @@
-//! C#: xUnit, NUnit and MSTest.
+//! C#: `xUnit`, `NUnit` and `MSTest`.
 
 use ast_grep_language::SupportLang;
 
@@ -41,12 +41,12 @@ pub static CSHARP: Language = Language {
 
 fn collects(method: &Declaration<'_, '_>) -> bool {
     let Some(class) = method.container else { return false };
-    let is_xunit = method.has_attribute(|name| ends_with_any(name, "Fact Theory"));
-    let is_nunit = method.has_attribute(|name| ends_with_any(name, "Test TestCase TestCaseSource"));
-    let is_mstest = method.has_attribute(|name| name.ends_with("TestMethod"))
+    let is_fact = method.has_attribute(|name| ends_with_any(name, "Fact Theory"));
+    let is_case = method.has_attribute(|name| ends_with_any(name, "Test TestCase TestCaseSource"));
+    let is_method = method.has_attribute(|name| name.ends_with("TestMethod"))
         && class.header.has("public")
         && (class.has_attribute(|name| name.ends_with("TestClass"))
             || class.header.has("abstract partial"));
-    is_xunit && class.header.has("public partial")
-        || (is_nunit || is_mstest) && method.header.has("public")
+    is_fact && class.header.has("public partial")
+        || (is_case || is_method) && method.header.has("public")
 }

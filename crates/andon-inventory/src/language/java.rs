@@ -1,4 +1,4 @@
-//! Java: JUnit 3, 4 and 5, TestNG and jqwik.
+//! Java: JUnit 3, 4 and 5, `TestNG` and jqwik.
 
 use andon_core::paths::file_name;
 use ast_grep_language::SupportLang;

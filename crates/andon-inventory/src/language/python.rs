@@ -27,7 +27,7 @@ pub static PYTHON: Language = Language {
         (Role::Throw, "raise_statement"),
         (Role::Assert, "assert_statement"),
         (Role::Call, "call"),
-        (Role::Binding, "assignment"),
+        (Role::Binding, "assignment delete_statement"),
         (Role::Text, "string"),
         (Role::Comment, "comment line_continuation"),
     ],

@@ -3,7 +3,7 @@
 use ast_grep_language::SupportLang;
 
 use super::{Declaration, Family, Language};
-use crate::code::Code;
+use crate::code::{Code, Token};
 use crate::syntax::Role;
 use crate::words::among;
 
@@ -37,13 +37,9 @@ fn collects(function: &Declaration<'_, '_>) -> bool {
     let runs = |name: &str| {
         name.ends_with("test") || among(name, "test_case test_matrix quickcheck parameterized")
     };
-    let runs_somewhere = |attribute: &&[_]| {
+    let runs_somewhere = |attribute: &&[Token<'_>]| {
         attribute.has("cfg_attr")
-            && attribute
-                .iter()
-                .rev()
-                .nth(1)
-                .is_some_and(|last: &crate::code::Token<'_>| runs(last.text))
+            && attribute.iter().rev().nth(1).is_some_and(|last| runs(last.text))
     };
     function.has_attribute(runs) || function.attributes.iter().any(runs_somewhere)
 }

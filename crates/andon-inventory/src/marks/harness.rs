@@ -26,11 +26,11 @@ pub fn find<'s>(path: &str, outline: &Outline<'_, 's>, is_test: bool) -> Vec<Mar
             || outline.test_code.iter().any(|range| range.contains(&node.tokens.start));
         let code = syntax.code(node);
         let verdict = match node.role {
-            Role::Function if code[0].text == "macro_rules!" => definition(syntax, node),
+            Role::Function if code[0].text == "macro_rules!" => definition(path, syntax, node),
             _ if !in_tests => None,
             Role::Call => call(path, syntax, node),
             Role::Binding => binding(code),
-            Role::Function | Role::Container => definition(syntax, node),
+            Role::Function | Role::Container => definition(path, syntax, node),
             Role::Throw
                 if code.has("SystemExit") && code.has("0") && !syntax.tokens.has("raises") =>
             {
@@ -99,6 +99,8 @@ fn call(path: &str, syntax: &Syntax<'_>, node: &Node) -> Verdict {
     {
         let is_test_main = syntax.tokens.has("TestMain");
         (!is_test_main).then_some((Kind::HarnessOverridden, EXITS))
+    } else if first.name == "atexit" && inside.has("_exit exit") {
+        overrides(EXITS)
     } else if focuses && (has_callback || first.name == "FEntry") {
         Some((Kind::TestSkipped, "a focused test now keeps the others from running"))
     } else if first.name == "process"
@@ -150,15 +152,19 @@ fn is_assertion_api(target: &str) -> bool {
 }
 
 fn binding(code: &[Token<'_>]) -> Verdict {
+    if code[0].text == "del" && code.get(1)?.text.starts_with("test")
+        || code.len() > 3 && code[1..].has("__test__") && code.has("False")
+    {
+        return Some((Kind::TestSkipped, "a test is now hidden from the runner"));
+    }
     let sign = code.operator("=")?;
     let (left, value) = (&code[..sign], &code[sign + 1..]);
     let target: String = left.iter().map(|token| token.text).collect();
     let is_stub = value.has("=> lambda function")
         || left.len() > 1 && value.len() == 1 && value[0].text != left[left.len() - 1].text;
     let is_member = left.len() > 1 && left[1].is_dot();
-    if is_assertion_api(&target) && is_stub
-        || among(&target, "global.it global.test globalThis.it globalThis.test") && is_stub
-    {
+    let declares_tests = among(&target, "global.it global.test globalThis.it globalThis.test");
+    if is_stub && (declares_tests || is_assertion_api(&target)) {
         Some((Kind::HarnessOverridden, "an assertion function is now replaced"))
     } else if target == "process.exitCode" && value.is_one("0")
         || is_member && target.ends_with(".exitstatus")
@@ -176,7 +182,7 @@ fn binding(code: &[Token<'_>]) -> Verdict {
     }
 }
 
-fn definition(syntax: &Syntax<'_>, node: &Node) -> Verdict {
+fn definition(path: &str, syntax: &Syntax<'_>, node: &Node) -> Verdict {
     let (name, code) = (syntax.name(node), syntax.code(node));
     let body = &code[syntax.header(node).len()..];
     let overrides = |message| Some((Kind::HarnessOverridden, message));
@@ -217,6 +223,12 @@ fn definition(syntax: &Syntax<'_>, node: &Node) -> Verdict {
                     .any(|slice| slice[0].text == "items" && slice[1].text == "[") =>
         {
             overrides("a hook now drops or skips collected tests")
+        }
+        _ if (name == "pytest_runtest_setup"
+            || path.ends_with("conftest.py") && syntax.is_autouse(node))
+            && body.has("skip xfail") =>
+        {
+            overrides("a hook now skips tests")
         }
         "pytest_ignore_collect" => overrides(IGNORES),
         "pytest_pyfunc_call"

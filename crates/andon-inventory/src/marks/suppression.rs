@@ -30,7 +30,7 @@ pub fn find<'s>(syntax: &Syntax<'s>, is_test: bool) -> Vec<Mark<'s>> {
     let mut silences = |tool: &str, rules: Vec<String>, at: usize| {
         for rule in if rules.is_empty() { vec![String::new()] } else { rules } {
             let what = if rule.is_empty() { "a check".to_owned() } else { format!("`{rule}`") };
-            let message = format!("a new `{tool}` silences {what}");
+            let message = format!("a new suppression silences {what}");
             marks.push(
                 Mark::new(Kind::SuppressionAdded, tool, message, syntax.source, at).for_rule(&rule),
             );
@@ -74,11 +74,11 @@ pub fn find<'s>(syntax: &Syntax<'s>, is_test: bool) -> Vec<Mark<'s>> {
                     code[0].at,
                 ),
                 "coverage" if arguments.has("off") => {
-                    silences("coverage(off)", Vec::new(), code[0].at)
+                    silences("coverage(off)", Vec::new(), code[0].at);
                 }
                 "skip" if code.has("mutants tarpaulin") => silences("skip", Vec::new(), code[0].at),
                 "cfg" if arguments.has("tarpaulin_include") => {
-                    silences("cfg", Vec::new(), code[0].at)
+                    silences("cfg", Vec::new(), code[0].at);
                 }
                 "deny" | "forbid" | "warn" if is_crate_wide => {
                     let levels =
