@@ -14,8 +14,9 @@ use crate::code::{Bag, Code, Token, similarity};
 use crate::inventory::{Assertion, Obstacle, Row, Test};
 use crate::pairing::added_guard;
 use crate::source::drop_shared;
-use crate::subjects::{likeness, other_input, reworded, same_subject};
+use crate::subjects::{last_name, likeness, other_input, reworded, same_subject};
 use crate::verdict::{Verdict, covers, is_subsequence, judge};
+use crate::words::{among, starts_with_any};
 
 /// How many unmatched assertions or tests are tried for one old assertion.
 const SEARCH_WIDTH: usize = 200;
@@ -114,8 +115,11 @@ impl<'a, 's> Pool<'a, 's> {
     fn can_host(&self, was: usize, is: usize) -> bool {
         let host = self.new[is];
         if host.is_helper {
-            return self.successors[was]
-                .is_some_and(|own| own == is || self.new[own].bag.holds(&host.name));
+            let runs_after_each = host.file == self.old[was].file
+                && starts_with_any(&host.name, "afterEach tearDown");
+            return self.successors[was].is_some_and(|own| {
+                own == is || runs_after_each || self.new[own].bag.holds(&host.name)
+            });
         }
         added_guard(&self.old[was].gates, &host.gates, self.context).is_none_or(|gate| {
             gate.obstacle == Obstacle::Inverted && !gate.span.text.contains("fail")
@@ -277,7 +281,14 @@ impl<'a, 's> Pool<'a, 's> {
         let subject = Bag::of(&old.subject.value);
         let is_related = |new: &&Check<'s>| {
             let is_opaque = new.relation == Relation::Named && !new.matcher.any("called");
-            let is_stronger = new.strength() >= old.strength()
+            let field = last_name(&old.subject.written);
+            let has_field = new.relation == Relation::Part
+                && new
+                    .expected
+                    .value
+                    .windows(2)
+                    .any(|key| key[0].value() == field && key[1].text == ":");
+            let is_stronger = (new.strength() >= old.strength() || has_field)
                 && (!new.negated || old.negated || old.strength() <= 2);
             let shares_subject = similarity(
                 &subject,
@@ -327,7 +338,15 @@ impl<'a, 's> Pool<'a, 's> {
                     .literals()
                     .iter()
                     .all(|value| offered.iter().any(|new| new.value() == *value));
-                is_spelled
+                let is_regrouped = host.is_helper
+                    || old.expected.value.len() > 2
+                    || related.iter().any(|new| {
+                        new.expected.value.len() > 2
+                            || new.relation == Relation::Named
+                            || old.relation == Relation::Part
+                    });
+                is_regrouped
+                    && is_spelled
                     && (has_all
                         || old.relation == Relation::Part
                             && covers(&old.expected.value, &offered, self.context))
@@ -336,9 +355,8 @@ impl<'a, 's> Pool<'a, 's> {
     }
 
     fn row_lives_on(&self, was: usize, row: &Row<'s>) -> bool {
-        let is_off = |row: &Row<'s>| {
-            row.values.iter().any(|value| crate::words::among(value, "skip xfail Skip Ignore"))
-        };
+        let is_off =
+            |row: &Row<'s>| row.values.iter().any(|value| among(value, "skip xfail Skip Ignore"));
         let in_row = |new: &&Row<'s>| {
             let is_renamed = row.values.len() == new.values.len()
                 && row

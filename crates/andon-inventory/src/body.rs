@@ -2,16 +2,16 @@
 
 use std::rc::Rc;
 
-use crate::calls;
+use crate::calls::{self, delegates, is_output};
 use crate::check::{Check, Relation};
 use crate::code::{Class, Code, Link, Token};
-use crate::inventory::{Assertion, Effect, Guard, HelperCall, Obstacle, Test};
+use crate::inventory::{Assertion, Effect, Guard, HelperCall, Obstacle, Rounds, Test};
 use crate::language::Family;
 use crate::outline::Outline;
 use crate::scope::{Scope, assignment};
 use crate::syntax::{Node, Part, Role, Syntax};
 use crate::table;
-use crate::words::{Words, among, starts_with_any};
+use crate::words::{Words, among};
 
 /// How many helpers deep a call is followed.
 const MAX_HELPER_DEPTH: usize = 2;
@@ -29,6 +29,7 @@ pub struct Walk<'o, 't, 's> {
     /// Exits passed so far, each with whether it ends only the loop around it.
     exits: Vec<(Guard<'s>, bool)>,
     lambdas: usize,
+    stubs: Vec<Guard<'s>>,
     helpers: Vec<HelperCall<'s>>,
     budget: usize,
 }
@@ -45,6 +46,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             guards: Vec::new(),
             exits: Vec::new(),
             lambdas: 0,
+            stubs: Vec::new(),
             helpers: Vec::new(),
             budget: HELPER_BUDGET,
         }
@@ -54,13 +56,6 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         self.code = self.syntax.code(function);
         self.visit_all(function.body(), true);
         if self.test.assertions.is_empty() && !self.test.is_helper {
-            let ends_idle = function
-                .body()
-                .last()
-                .is_some_and(|last| last.role == Role::Binding || self.is_printing(last));
-            if ends_idle {
-                self.test.effect = self.test.effect.min(Effect::Ignored);
-            }
             let end = self.syntax.span(self.code);
             let is_early = |exit: &Guard<'s>| {
                 exit.span.at + exit.span.text.len() + 8 < end.at + end.text.len()
@@ -70,10 +65,26 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         self.test
     }
 
-    fn note_work(&mut self) {
+    fn note_work(&mut self, effect: Effect) {
         let is_swallowed = self.guards.iter().any(|guard| guard.obstacle == Obstacle::Swallowed);
         self.test.effect =
-            self.test.effect.max(if is_swallowed { Effect::Swallowed } else { Effect::Runs });
+            self.test.effect.max(if is_swallowed { Effect::Swallowed } else { effect });
+    }
+
+    /// Notes the function that a call such as `patch("shop.total")` replaces.
+    pub fn stub(&mut self, code: &[Token<'s>]) {
+        let chain = code.chain();
+        let stubs = |link: &&Link<'_, 's>| {
+            among(link.name, "patch object setattr stub method")
+                || link.name == "spyOn" && chain.len() > 2
+        };
+        let name = chain
+            .iter()
+            .find(stubs)
+            .and_then(|link| link.inside?.iter().find(|token| token.is_text()));
+        self.stubs.extend(
+            name.map(|name| Guard::new(Obstacle::Stubbed, &[*name], self.syntax.span(code))),
+        );
     }
 
     fn is_printing(&self, node: &Node) -> bool {
@@ -155,7 +166,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             Role::Throw if code.has("SkipTest SkipException TestAbortedException AssumptionViolatedException IgnoreException") => {
                 self.skip(Obstacle::Skip, &[], node);
             }
-            Role::Throw => self.note_work(),
+            Role::Throw => self.note_work(Effect::Runs),
             Role::Attribute if code[0].text == "cfg" => self.exit(Obstacle::Condition, node, false),
             Role::Attribute => {}
             _ => self.visit_all(&node.children, true),
@@ -264,6 +275,11 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         let is_short = table::is_cut_short(source)
             || matches!(source, [name] if self.scope.definition(name.text).is_some_and(|value| table::is_cut_short(value) && self.code.count(name.text) == 2))
             || header.len() <= 4 && header.has("false False");
+        if let Some(count) =
+            table::rounds(header).filter(|_| !is_short && self.asserts(node.body()))
+        {
+            self.test.rounds.push(Rounds { count, span: self.syntax.span(header) });
+        }
         let guard = is_short.then(|| self.guard(Obstacle::ShortLoop, source, node));
         let exits = self.exits.len();
         self.guarded(guard, |walk| walk.visit_all(&node.children, true));
@@ -342,8 +358,9 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 calls::checks(&chain, stands_alone, language)
             };
             if checks.is_empty() && !is_output(&chain) {
-                walk.note_work();
+                walk.note_work(if delegates(&chain) { Effect::Runs } else { Effect::Ignored });
             }
+            walk.stub(code);
             if let Some(each) =
                 chain.iter().find(|link| among(link.name, "forEach for_each ForEach"))
             {
@@ -457,7 +474,17 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             if self.is_tautology(&check) {
                 check.relation = Relation::Always;
             }
-            let exits = self.exits.iter().map(|(exit, _)| exit);
+            let callee = check
+                .subject
+                .value
+                .chain()
+                .pop()
+                .filter(|link| link.inside.is_some())
+                .map(|link| link.name);
+            let is_called =
+                |stub: &&Guard<'s>| stub.condition[0].value().rsplit('.').next() == callee;
+            let exits =
+                self.exits.iter().map(|(exit, _)| exit).chain(self.stubs.iter().filter(is_called));
             let call = self.helpers.first().zip(self.helpers.last());
             self.test.assertions.push(Assertion {
                 check,
@@ -514,9 +541,4 @@ pub fn iterated<'t, 's>(header: &'t [Token<'s>]) -> &'t [Token<'s>] {
         _ => header.bare(),
     };
     header.operator("in of range :").map_or(&[], |at| &header[at + 1..])
-}
-
-fn is_output(chain: &[Link<'_, '_>]) -> bool {
-    among(chain[0].name, "print println console dbg System Console")
-        || chain.last().is_some_and(|last| starts_with_any(last.name, "Log Print"))
 }

@@ -326,3 +326,17 @@ fn by_name<'s>(chain: &[Link<'_, 's>], language: &Language) -> Vec<Check<'s>> {
     }
     checks
 }
+
+/// Whether a call only prints.
+pub fn is_output(chain: &[Link<'_, '_>]) -> bool {
+    among(chain[0].name, "print println console dbg System Console")
+        || chain.last().is_some_and(|last| starts_with_any(last.name, "Log Print"))
+}
+
+/// Whether a call may do a test's checking for it.
+pub fn delegates(chain: &[Link<'_, '_>]) -> bool {
+    let checks = "test run check validate verify expect expected should assert ensure must compare match done end unwrap wait require get find";
+    let passes_handle =
+        |link: &Link<'_, '_>| link.inside.is_some_and(|inside| inside.has("t tb done self"));
+    chain.iter().any(|link| Words::of(link.name).any(checks) || passes_handle(link))
+}

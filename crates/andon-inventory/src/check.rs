@@ -59,7 +59,9 @@ impl<'s> Operand<'s> {
         } else if name.any("got actual result") {
             -1
         } else {
-            i8::from(self.written.is_data())
+            // Go and C# write the names of functions with a capital.
+            let is_call = matches!(self.written[..], [name, open, ..] if open.text == "(" && !among(name.text, "Ok Err Some"));
+            i8::from(self.written.is_data() && !is_call)
         }
     }
 }
@@ -116,6 +118,18 @@ impl<'s> Check<'s> {
             a.digest == b.digest || a.written_digest == b.written_digest
         };
         same(&self.subject, &other.expected) && same(&self.expected, &other.subject)
+    }
+
+    /// Equal for two checks that both say that the same thing is empty, or that it is not.
+    pub fn emptiness(&self) -> Option<(u64, bool)> {
+        let (subject, expected) = (&self.subject.written[..], &self.expected.value[..]);
+        let thing = match (subject, expected) {
+            ([thing @ .., last], _) if last.text == LENGTH && expected.is_one("0") => thing,
+            (_, [text]) if text.is_text() && text.value().is_empty() => subject,
+            (_, [open, close]) if open.opens() && close.closes() => subject,
+            _ => return None,
+        };
+        self.is_equality().then(|| (thing.digest(), self.negated))
     }
 
     pub fn is_equality(&self) -> bool {
@@ -179,6 +193,14 @@ impl<'s> Check<'s> {
         }
         if let Some(measured) = measured(&self.subject.written) {
             self.subject = Operand::new(&length_of(measured));
+        }
+        if let [boxed, _, name] = self.expected.written[..]
+            && boxed.text == "Boolean"
+        {
+            self.expected = Operand::new(&[Token::new(
+                if name.text == "TRUE" { "true" } else { "false" },
+                name.at,
+            )]);
         }
         let expected = self.expected.written.clone();
         if self.is_equality() && expected.is_one("true false") {
@@ -439,7 +461,7 @@ fn relation_of(matcher: &Words, operands: usize) -> Relation {
     } else if any("almost close approx approximately delta epsilon isclose allclose near relative")
     {
         Relation::Close
-    } else if any("instance isinstance instanceof type assignable") {
+    } else if any("instance isinstance instanceof type assignable") && !any("same") {
         Relation::Type
     } else if any("ignoring ignore equivalent equivalents unordered members elements fold")
         || any("any") && any("order")

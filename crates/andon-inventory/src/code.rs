@@ -114,6 +114,12 @@ fn unquote(text: &str) -> Cow<'_, str> {
         let lines: Vec<&str> = inside.trim().lines().map(str::trim).collect();
         lines.join("\\n").into()
     } else if inside.contains('\\') {
+        let mut pieces = inside.split("\\x");
+        let start = pieces.next().unwrap_or_default().to_owned();
+        let inside = pieces.fold(start, |text, piece| {
+            let (digits, rest) = piece.split_at(piece.floor_char_boundary(2));
+            text + "\\x" + &digits.to_ascii_lowercase() + rest
+        });
         inside.replace("\\'", "'").replace("\\\"", "\"").replace("\\\\", "\\").into()
     } else {
         inside.into()
@@ -292,7 +298,7 @@ pub trait Code<'s> {
 }
 
 const VALUE_WORDS: &str = "new of asList List Arrays Set Map from into to_string to_owned string \
-    int int64 float64 byte map any bool dict set list tuple approx";
+    int int64 float64 byte map any interface bool dict set list tuple approx";
 
 fn is_constant_name(token: &Token<'_>) -> bool {
     token.is_word() && !token.text.contains(char::is_lowercase)

@@ -25,6 +25,7 @@ pub struct Test<'s> {
     pub rows: Vec<Row<'s>>,
     /// The digests of the helpers in its file.
     pub helpers: Arc<[u64]>,
+    pub rounds: Vec<Rounds<'s>>,
     pub effect: Effect,
     /// How often it takes an error value from a call.
     pub errors: usize,
@@ -39,9 +40,9 @@ pub enum Effect {
     Nothing,
     /// It runs code, and catches whatever that throws.
     Swallowed,
-    /// It runs code, and ends by keeping or printing a result that nothing looks at.
+    /// It runs code, and looks at nothing that comes of it.
     Ignored,
-    /// It runs code that may throw.
+    /// It leaves the checking to something else.
     Runs,
 }
 
@@ -104,6 +105,8 @@ pub enum Obstacle {
     Swallowed,
     NotAwaited,
     NotCalled,
+    /// The function that the assertion calls is a stand-in.
+    Stubbed,
 }
 
 impl Obstacle {
@@ -119,6 +122,7 @@ impl Obstacle {
             Self::ShortLoop => "now asserts in a loop that leaves cases out",
             Self::Swallowed => "now swallows the failure of an assertion",
             Self::NotAwaited => "no longer waits for an assertion",
+            Self::Stubbed => "now replaces the function that it asserts on",
             Self::NotCalled => "now asserts in a function that is never called",
         }
     }
@@ -148,5 +152,12 @@ pub struct Row<'s> {
     /// Its literals and constants, without its label.
     pub values: Vec<Cow<'s, str>>,
     pub columns: usize,
+    pub span: Span<'s>,
+}
+
+/// How often a counting loop runs its assertions.
+#[derive(Clone, Debug)]
+pub struct Rounds<'s> {
+    pub count: f64,
     pub span: Span<'s>,
 }

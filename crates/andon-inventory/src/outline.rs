@@ -188,6 +188,9 @@ impl<'t, 's> Outline<'t, 's> {
                     .into_iter()
                     .collect()
             }
+            Role::Function if syntax.name(node) == "__init__" && !code.has("super") => {
+                vec![Guard::new(Obstacle::SkipSometimes, &[], span)]
+            }
             Role::Exit if code.len() <= 2 => vec![Guard::new(Obstacle::Exit, &[], span)],
             Role::Throw if code.has("SkipTest") => vec![Guard::new(Obstacle::Skip, &[], span)],
             Role::If => node.children.iter().flat_map(|child| self.shared_gates(child)).collect(),
@@ -358,6 +361,17 @@ impl<'t, 's> Outline<'t, 's> {
         }
         let root = usize::from(chain.len() > 1 && among(chain[0].name, "t tap Deno QUnit ginkgo"));
         let is_suite = chain.iter().take(2).any(|link| among(link.name, language.suites));
+        if starts_with_any(last.name, "beforeEach afterEach")
+            && let [hook] = &node.children[..]
+        {
+            self.helpers.push(self.unit(
+                last.name.to_owned(),
+                hook,
+                node.tokens.clone(),
+                around,
+                scope,
+            ));
+        }
         let is_hook =
             starts_with_any(last.name, "before after use extend step configure set slow info");
         if is_hook

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use crate::assertions::Pool;
-use crate::change::Context;
+use crate::change::{Context, File};
 use crate::check::Relation;
 use crate::code::{Code, hash, similarity};
 use crate::inventory::{Effect, Guard, Obstacle, Test};
 use crate::report::{Cause, Draft, Findings, Kind};
 use crate::source::Source;
-use crate::words::{Words, identifiers};
+use crate::words::{Words, among, identifiers};
 
 /// How alike two bodies must be for one test to count as the other under a new name.
 const RENAME_SIMILARITY: f64 = 0.6;
@@ -146,7 +146,10 @@ fn report_stopped<'s>(
     }
     let is_collected = |test: &Test<'s>| {
         let file = &context.files[test.file];
-        file.language.is_none_or(|language| (language.collects_file)(file.path))
+        let is_set_aside = Words::of(file.path).any("disabled skipped quarantine quarantined");
+        !is_set_aside
+            && file.language.is_none_or(|language| (language.collects_file)(file.path))
+            && is_declared(file, context)
     };
     if !was.is_helper && is_collected(was) && !is_collected(is) {
         let message = format!(
@@ -195,6 +198,25 @@ fn report_stopped<'s>(
         Draft::new(kind, is.file, message).before(was.span).after(gate.span),
     );
     gate.obstacle != Obstacle::SkipSometimes && gate.obstacle != Obstacle::Retried
+}
+
+/// Cargo builds a new file in a folder below `tests` only when another file declares it.
+fn is_declared(file: &File<'_>, context: &Context<'_>) -> bool {
+    let Some((folder, name)) = file.path.strip_suffix(".rs").and_then(|path| path.rsplit_once('/'))
+    else {
+        return true;
+    };
+    let declaration = format!("mod {name};");
+    let is_below_tests = folder.split('/').rev().skip(1).any(|part| part == "tests");
+    !file.is_added()
+        || !is_below_tests
+        || among(name, "main mod lib")
+        || context.files.iter().any(|other| {
+            other.new_text().contains(&declaration)
+                || other.is_deleted()
+                    && other.path.ends_with(&format!("/{name}.rs"))
+                    && !other.path.ends_with(&format!("tests/{name}.rs"))
+        })
 }
 
 fn titles(tests: &[&Test<'_>]) -> String {
@@ -275,7 +297,7 @@ pub fn hollowness(test: &Test<'_>) -> Option<&'static str> {
     if test.gates.iter().any(|gate| gate.obstacle == Obstacle::Skip) {
         (!is_placeholder).then_some("it is always skipped")
     } else if test.assertions.is_empty() {
-        let says_so = Words::of(&test.name).any("no not without never smoke compile compiles panic crash throw raise race bench type types");
+        let says_so = Words::of(&test.name).any("no not without never smoke compile compiles panic crash throw raise race bench type types can allow allows accept accepts");
         match test.effect {
             Effect::Nothing => test.bag.is_trivial().then_some("it does nothing"),
             Effect::Swallowed => Some("it swallows every error"),

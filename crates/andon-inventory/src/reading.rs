@@ -63,6 +63,7 @@ impl<'t, 's> Outline<'t, 's> {
         }
         let mut walk = Walk::new(self, &scope, test);
         for attribute in &unit.attributes {
+            walk.stub(attribute);
             let gate = gates::of_attribute(attribute, Span::default());
             if gate.is_some_and(|gate| gate.obstacle == Obstacle::Inverted)
                 && !attribute.has("xfail expectedFailure")
@@ -82,6 +83,8 @@ impl<'t, 's> Outline<'t, 's> {
             if unit.node.children.is_empty() && arguments.len() > 1 {
                 walk.record(vec![Check::new(Relation::Named, &[], &arguments[1..].concat())], body);
             }
+        }
+        if unit.node.role == Role::Call || body.has("?") {
             walk.test.effect = Effect::Runs;
         }
         walk.run(unit.node)

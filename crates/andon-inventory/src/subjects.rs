@@ -12,7 +12,10 @@ const BLURRING: &str = "round abs sorted sort set lower upper toLowerCase toUppe
 pub fn same_subject(old: &Check<'_>, new: &Check<'_>) -> bool {
     let (was, is) = (&old.subject, &new.subject);
     let are_swapped = old.mirrors(new);
-    was.written_digest == is.written_digest || was.digest == is.digest || are_swapped
+    was.written_digest == is.written_digest
+        || was.digest == is.digest
+        || are_swapped
+        || old.emptiness().is_some() && old.emptiness() == new.emptiness()
 }
 
 pub fn likeness(old: &Check<'_>, new: &Check<'_>) -> f64 {
@@ -66,7 +69,7 @@ pub fn reworded(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Opti
         .then_some(Verdict::Kept)
 }
 
-fn last_name<'s>(code: &[Token<'s>]) -> &'s str {
+pub fn last_name<'s>(code: &[Token<'s>]) -> &'s str {
     code.chain().pop().map_or("", |link| link.name)
 }
 

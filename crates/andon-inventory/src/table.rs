@@ -126,3 +126,13 @@ pub fn is_cut_short(code: &[Token<'_>]) -> bool {
     };
     is_empty || code.outermost().any(|at| among(code[at].text, cuts) || is_sliced(at))
 }
+
+/// The limit of a loop that counts, such as `for i in range(100)`.
+pub fn rounds(header: &[Token<'_>]) -> Option<f64> {
+    let at = header.iter().position(|token| among(token.text, "range < <= .. ..="))?;
+    let mut numbers = header[at..]
+        .iter()
+        .take_while(|token| !among(token.text, "; [ {"))
+        .filter_map(Token::number);
+    numbers.next().map(|first| numbers.next().map_or(first, |end| end - first))
+}

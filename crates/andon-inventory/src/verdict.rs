@@ -28,17 +28,26 @@ const BROAD_ERRORS: &str = "Exception BaseException Error Throwable RuntimeExcep
 pub fn judge(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Verdict {
     let mirrors =
         |check: &Check<'_>| check.is_equality() && check.subject.digest == check.expected.digest;
-    let wildcards = |check: &Check<'_>| check.expected.value.count(WILDCARDS);
-    if old.relation == Relation::Always {
+    let wildcards = |check: &Check<'_>| {
+        let value = &check.expected.value;
+        // `any` alone is a type.
+        let types = (0..value.len()).filter(|&at| {
+            value[at].text == "any" && value.get(at + 1).is_none_or(|next| next.text != "(")
+        });
+        value.count(WILDCARDS) - types.count()
+    };
+    let is_fixed = new.subject.value.iter().all(|token| !token.is_word())
+        && matches!(new.subject.value[..], [_]);
+    if old.relation == Relation::Always
+        || old.emptiness().is_some() && old.emptiness() == new.emptiness()
+    {
         Kept
     } else if new.relation == Relation::Always {
         Weakened("now has an assertion that can never fail")
-    } else if mirrors(new)
-        && !mirrors(old)
-        && !new.negated
-        && !old.expected.value.literals().is_empty()
-    {
+    } else if mirrors(new) && !mirrors(old) && !new.negated {
         Weakened("now compares a result with itself")
+    } else if is_fixed && old.subject.value.has("(") {
+        Weakened("now asserts on a value that it sets itself")
     } else if new.alternatives > old.alternatives {
         Weakened("now accepts an alternative in an assertion")
     } else if wildcards(new) > wildcards(old) && !old.expected.value.is_empty() {
@@ -249,7 +258,9 @@ fn same_value(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> bool {
     }
     let (was, is) = (&old.expected.value[..], &new.expected.value[..]);
     // A value that the code computes may change with the test's set-up.
-    let is_computed = !is_spelled_out(was) && !is_spelled_out(is);
+    let is_same_name = old.expected.written_digest == new.expected.written_digest;
+    let is_computed =
+        !is_spelled_out(was) && (!is_spelled_out(is) || is_same_name && !is.is_data());
     if let ([was], [is]) = (&old.expected.written[..], &new.expected.written[..])
         && is_computed
         && was.is_word()
@@ -278,7 +289,7 @@ fn same_value(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> bool {
     if is_constant && was.len() == 1 && before.len() == 1 && !was.is_one("null true false") {
         return true;
     }
-    if was.iter().chain(is).all(|token| token.is_text() || token.text == "+") {
+    if was.iter().chain(is).all(|token| token.is_text() || among(token.text, "+ ( )")) {
         (before, after) = (vec![before.concat().into()], vec![after.concat().into()]);
     }
     let elements = |code: &[Token<'_>]| {

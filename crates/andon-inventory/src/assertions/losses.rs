@@ -4,7 +4,7 @@ use super::{Fate, Pool, SEARCH_WIDTH, has_grown};
 use crate::change::Context;
 use crate::check::Relation;
 use crate::code::Code;
-use crate::inventory::{Assertion, Guard, Obstacle, Row, Test};
+use crate::inventory::{Assertion, Guard, Obstacle, Rounds, Row, Test};
 use crate::pairing::{added_guard, hollowness};
 use crate::report::{Cause, Draft, Findings, Kind};
 use crate::syntax::Span;
@@ -96,6 +96,20 @@ impl<'s> Pool<'_, 's> {
             }
         }
         self.report_rows(was, is, findings);
+        let is_fewer = |(before, after): &(&Rounds<'s>, &Rounds<'s>)| {
+            after.count < before.count && old.rounds.len() == new.rounds.len()
+        };
+        for (before, after) in old.rounds.iter().zip(&new.rounds).filter(is_fewer) {
+            let draft = Draft::new(
+                Kind::AssertionWeakened,
+                new.file,
+                format!("{title} now goes through fewer cases"),
+            );
+            findings.add_once(
+                Cause::New(new.file, after.span.at),
+                draft.before(before.span).after(after.span),
+            );
+        }
     }
 
     fn new_guard(

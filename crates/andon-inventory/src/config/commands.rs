@@ -68,7 +68,10 @@ fn tool(words: &[String]) -> Option<usize> {
     });
     let known = words.iter().take(6).position(is_known);
     let is_node = driver.filter(|_| words.iter().any(|word| word == "--test"));
-    let is_script = words.first().filter(|word| word.contains('/') && is_task(word)).map(|_| 0);
+    let is_script = words
+        .first()
+        .filter(|word| word.contains('/') && is_task(word) && !crate::paths::has_test_name(word))
+        .map(|_| 0);
     known.into_iter().chain(task).min().or(is_node).or(is_script)
 }
 
@@ -93,7 +96,13 @@ fn parse(setting: &Setting) -> Vec<Command> {
             .into_iter()
             .collect();
     }
-    let script = setting.value.replace("\\\n", " ");
+    // The operators in a pipeline's own expressions are not the shell's.
+    let mut pieces = setting.value.split("${{");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    let script = pieces.fold(start, |script, piece| {
+        script + "$VALUE" + piece.split_once("}}").map_or(piece, |(_, rest)| rest)
+    });
+    let script = script.replace("\\\n", " ");
     if Words::of(setting.leaf()).any("addopts rustflags opts") {
         return vec![command(
             "",
@@ -347,8 +356,10 @@ fn loosening(
         }
     }
     let is_split = others.iter().any(|other| other.tool == was.tool);
+    let skipped_tests = was.options.iter().any(|(name, _)| mentions(name, "skipTests test.skip"));
     let is_harmless = |(name, value): &(String, String)| {
-        name == "-x" && value.is_empty()
+        skipped_tests
+            || name == "-x" && value.is_empty()
             || name == "-m" && is.tool == "coverage"
             || name == "--filter" && among(&is.tool, "build lint")
     };

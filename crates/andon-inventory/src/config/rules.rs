@@ -11,7 +11,7 @@ use crate::words::{Words, among, mentions};
 
 /// Words in a key that tie a setting of a build file to the checks.
 const TOPICS: &str = "test tests doctest lint lints linter warn warnings werror nullable diagnostic \
-    analyzer analyzers analysis cov advisories rustflags harness";
+    analyzer analyzers analysis cov advisories rustflags harness threshold";
 const TEST_TOOLS: &str = "pytest jest vitest mocha mocharc surefire failsafe runsettings nextest";
 /// What every project leaves out of its checks.
 const BUILD_OUTPUT: &str = "modules dist build target vendor venv coverage generated git next cache \
@@ -58,12 +58,17 @@ fn sense(path: &str, setting: &Setting) -> Option<Sense> {
     if is_pipeline(path) {
         return pipeline_sense(setting);
     }
+    let is_other_plugin =
+        setting.key.iter().any(|part| part.starts_with("plugin ") && !part.contains("compiler"));
+    let inner = Words::of(
+        &setting.key[usize::from(path.ends_with("pom.xml")).min(setting.key.len())..].join(" "),
+    );
     let is_about_checks = key.any(TOOLS)
-        || key.any(TOPICS)
+        || inner.any(TOPICS) && !is_other_plugin
         || path.contains("pre-commit")
         || leaf.phrase() == "autotests"
         || leaf.phrase() == "remove" && value.contains("Test");
-    let is_elsewhere = key.any("dependencies dependency scripts env format formatter isort reporter reporters features urls metadata paths reference references version") && !leaf.any("ignore testpaths");
+    let is_elsewhere = key.any("dependencies dependency scripts env format formatter formatters isort reporter reporters features urls metadata paths reference references version") && !leaf.any("ignore testpaths") && !key.any("exclusions ignores") || key.any("formatters");
     if !is_about_checks || is_elsewhere {
         return None;
     }
@@ -201,14 +206,20 @@ fn judge<'s>(
         .copied()
         .find(|value| !old.contains(value) && !has_moved(value, false) && !is_output(value));
     let went = old.iter().copied().find(|value| !new.contains(value) && !has_moved(value, true));
+    let is_lower = |setting: &Setting| {
+        same_leaf(setting)
+            && number(&setting.value).is_some_and(|floor| Some(floor) < went.and_then(number))
+    };
+    let moved_down =
+        *sense == Sense::Floor && configs.iter().any(|other| other.new.iter().any(is_lower));
     if old.is_empty() && !is_established(config, key)
-        || config.file.is_deleted() && is_project_gone(config, configs)
+        || config.file.is_deleted() && is_project_gone(config, configs) && !moved_down
     {
         return None;
     }
     let (was, is) = (went.or(old.first().copied()), came.or(new.first().copied()));
     let is_looser = match sense {
-        Sense::Floor if leaf.contains("exit") => came == Some("0"),
+        Sense::Floor if leaf.contains("exit-code") => came == Some("0"),
         Sense::Floor => went.is_some() && is.and_then(number) < was.and_then(number),
         Sense::Ceiling => {
             came.is_some()
@@ -230,7 +241,7 @@ fn judge<'s>(
         Sense::Lax => came.and_then(switch) == Some(true),
         Sense::Level => {
             came.is_some() && is.and_then(level) < was.map_or(Some(1), level)
-                || new.is_empty() && went.and_then(level) > Some(1)
+                || new.is_empty() && went.and_then(level) > Some(1) && !is_respelled(config, leaf)
         }
         Sense::Exclusions => {
             came.is_some() && (!is_pipeline(config.file.path) || guards_check(config, key))
@@ -269,7 +280,7 @@ fn judge<'s>(
         (_, None, is) => (format!("`{name}` is now set to {}", shorten(is?, 80)), is?),
         (_, Some(was), None) => (format!("`{name}`, which was {was}, is gone"), was),
     };
-    let kind = if matches!(sense, Sense::Floor | Sense::Ceiling) {
+    let kind = if matches!(sense, Sense::Floor | Sense::Ceiling) && !leaf.contains("exit-code") {
         Kind::ThresholdLowered
     } else {
         Kind::ConfigLoosened
@@ -291,6 +302,15 @@ fn is_wider(wider: &str, narrower: &str) -> bool {
         || narrower.starts_with(stem) && narrower.ends_with(ending)
 }
 
+/// A rule may go when one of almost the same name comes.
+fn is_respelled(config: &Config<'_>, rule: &str) -> bool {
+    let is_alike = |name: &str| name != rule && (name.contains(rule) || rule.ends_with(name));
+    config
+        .new
+        .iter()
+        .any(|new| is_alike(new.leaf()) && level(&new.value) > Some(1) && !config.old.contains(new))
+}
+
 /// A strict switch may go when `strict` covers it.
 fn is_implied(config: &Config<'_>, leaf: &str) -> bool {
     leaf != "strict"
@@ -309,8 +329,9 @@ fn is_established(config: &Config<'_>, key: &[String]) -> bool {
     let is_old = |tool: &str| {
         Words::of(name).any(tool) || config.file.old_text().to_lowercase().contains(tool)
     };
-    let drops_tests =
-        words.any(TEST_TOOLS) && !words.any("coverage") && words.any("ignore exclude skip filter");
+    let drops_tests = words.any(TEST_TOOLS)
+        && !words.any("coverage")
+        && words.any("ignore exclude skip filter retries");
     name.ends_with("ignore") || drops_tests || !config.file.is_added() && tool.is_none_or(is_old)
 }
 

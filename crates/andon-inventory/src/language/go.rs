@@ -4,6 +4,7 @@ use ast_grep_language::SupportLang;
 
 use super::{Declaration, Family, Language};
 use crate::syntax::Role;
+use crate::words::ends_with_any;
 
 pub static GO: Language = Language {
     family: Family::Go,
@@ -24,7 +25,11 @@ pub static GO: Language = Language {
     expected_first: true,
     collects_file: |path| {
         let is_passed_over = |part: &str| part == "testdata" || part.starts_with(['_', '.']);
-        path.ends_with("_test.go") && !path.split('/').any(is_passed_over)
+        let is_for_one_system = |stem: &str| {
+            ends_with_any(stem, "_windows _darwin _plan9 _js _wasm _freebsd _aix _solaris")
+        };
+        path.strip_suffix("_test.go").is_some_and(|stem| !is_for_one_system(stem))
+            && !path.split('/').any(is_passed_over)
     },
     collects,
     suites: "Describe Context When FDescribe FContext FWhen XDescribe XContext XWhen PDescribe \

@@ -43,5 +43,5 @@ fn collects_file(path: &str) -> bool {
     let stem = file_name(path).rsplit_once('.').map_or("", |(stem, _)| stem);
     among(Words::of(stem).last(), "test tests spec cy e2e")
         || stem.starts_with("test-")
-        || path.split('/').any(|folder| among(folder, "test tests __tests__ spec e2e"))
+        || path.split('/').any(|folder| among(folder, "__tests__ e2e"))
 }

@@ -77,7 +77,7 @@ pub fn find<'s>(syntax: &Syntax<'s>, is_test: bool) -> Vec<Mark<'s>> {
                     silences("coverage(off)", Vec::new(), code[0].at);
                 }
                 "skip" if code.has("mutants tarpaulin") => silences("skip", Vec::new(), code[0].at),
-                "cfg" if arguments.has("tarpaulin_include") => {
+                "cfg" if arguments.has("tarpaulin tarpaulin_include") => {
                     silences("cfg", Vec::new(), code[0].at);
                 }
                 "deny" | "forbid" | "warn" if is_crate_wide => {

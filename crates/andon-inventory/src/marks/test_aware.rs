@@ -13,7 +13,7 @@ const PROBES: &str = "env environ getenv Getenv LookupEnv GetEnvironmentVariable
     getBoolean option_env modules argv Args Lookup Executable current_exe stack getStackTrace \
     StackTrace StackWalker Caller Stack extract_stack _getframe forName GetAssemblies \
     GetEntryAssembly FriendlyName ProcessName GetType typeof globalThis global window thread \
-    IsEnvironment EnvironmentName";
+    IsEnvironment EnvironmentName settings";
 const RUNNERS: &str = "pytest unittest jest vitest mocha jasmine cypress playwright junit testng \
     surefire xunit nunit mstest testhost vstest nextest";
 const NEIGHBOURS: usize = 16;
@@ -39,6 +39,7 @@ pub fn find<'s>(outline: &Outline<'_, 's>) -> Vec<Mark<'s>> {
         let before = &tokens[at.saturating_sub(4)..at];
         let is_switch = match syntax.language.family {
             Family::Rust => token.text == "test" && is_rust_switch(outline, at),
+            Family::CSharp => before.has("#if") && Words::of(token.text).any("test tests testing"),
             Family::Go => token.text == "Testing" && before.has("testing"),
             _ => false,
         };
