@@ -12,7 +12,7 @@ use crate::change::Context;
 use crate::check::{Check, Relation};
 use crate::code::{Bag, Code, Token, similarity};
 use crate::inventory::{Assertion, Obstacle, Row, Test};
-use crate::pairing::added_guard;
+use crate::pairing::{added_guard, nearest_first};
 use crate::source::drop_shared;
 use crate::subjects::{last_name, likeness, other_input, reworded, same_subject};
 use crate::verdict::{Verdict, covers, is_subsequence, judge};
@@ -20,6 +20,8 @@ use crate::words::{among, starts_with_any};
 
 /// How many unmatched assertions or tests are tried for one old assertion.
 const SEARCH_WIDTH: usize = 200;
+/// How many tests are tried in all, so that the search narrows as a diff grows.
+const SEARCH_BUDGET: usize = 10_000;
 #[derive(Clone, Copy)]
 enum Fate {
     Unknown,
@@ -39,6 +41,8 @@ pub struct Pool<'a, 's> {
     free: Vec<Vec<usize>>,
     /// The same before any loose match was made.
     fresh: Vec<Vec<usize>>,
+    /// For each old test, the new ones in which to look for what left it, nearest first.
+    hosts: Vec<Vec<usize>>,
     /// For each new test, the rows that it did not have before.
     fresh_rows: Vec<Vec<&'a Row<'s>>>,
     /// For each old test, the rows that it no longer has.
@@ -60,6 +64,7 @@ impl<'a, 's> Pool<'a, 's> {
             fates: old.iter().map(|test| vec![Fate::Unknown; test.assertions.len()]).collect(),
             free: new.iter().map(|test| (0..test.assertions.len()).collect()).collect(),
             fresh: Vec::new(),
+            hosts: Vec::new(),
             fresh_rows: new.iter().map(|test| test.rows.iter().collect()).collect(),
             lost_rows: old.iter().map(|test| test.rows.iter().collect()).collect(),
         };
@@ -81,6 +86,7 @@ impl<'a, 's> Pool<'a, 's> {
                 .filter(|_| other_input(old, new).is_none())
         });
         pool.fresh = pool.free.clone();
+        pool.hosts = pool.find_hosts();
         pool.match_elsewhere();
         pool.cover(Self::is_in_table);
         pool.match_in_pairs(|old, new| {
@@ -126,16 +132,25 @@ impl<'a, 's> Pool<'a, 's> {
         })
     }
 
-    /// The new tests in which to look for what left an old one, nearest first.
-    fn hosts(&self, was: usize) -> Vec<usize> {
+    fn find_hosts(&self) -> Vec<Vec<usize>> {
         let has_news = |is: &usize| !self.fresh[*is].is_empty() || !self.fresh_rows[*is].is_empty();
-        let mut hosts: Vec<usize> = (0..self.new.len()).filter(has_news).collect();
-        hosts.sort_by_key(|&is| {
-            (Some(is) != self.successors[was], self.new[is].file != self.old[was].file)
-        });
-        hosts.truncate(SEARCH_WIDTH);
-        hosts.retain(|&is| Some(is) == self.successors[was] || self.can_host(was, is));
-        hosts
+        let news: Vec<usize> = (0..self.new.len()).filter(has_news).collect();
+        let is_seeking =
+            |was: &usize| !self.open(*was).is_empty() || !self.lost_rows[*was].is_empty();
+        let seekers = (0..self.old.len()).filter(is_seeking).count();
+        let width = (SEARCH_BUDGET / seekers.max(1)).clamp(1, SEARCH_WIDTH);
+        let hosts = |was: usize| {
+            let own = self.successors[was];
+            let others =
+                nearest_first(&news, self.new, self.old[was].file).filter(|&is| Some(is) != own);
+            let others = others
+                .take(width - usize::from(own.is_some()))
+                .filter(|&is| self.can_host(was, is));
+            own.into_iter().chain(others).collect()
+        };
+        (0..self.old.len())
+            .map(|was| if is_seeking(&was) { hosts(was) } else { Vec::new() })
+            .collect()
     }
 
     fn match_exactly(&mut self, anywhere: bool, key: impl Fn(&Assertion<'s>) -> u64) {
@@ -209,20 +224,19 @@ impl<'a, 's> Pool<'a, 's> {
                             && likeness(old, new) >= 0.5);
             is_same.then(|| judge(old, new, context)).filter(|verdict| *verdict == Verdict::Kept)
         };
-        for was in (0..self.old.len()).filter(|&was| !self.open(was).is_empty()).collect::<Vec<_>>()
-        {
-            for is in self.hosts(was).into_iter().filter(|&is| Some(is) != self.successors[was]) {
-                self.match_in(was, is, &moved);
+        for was in 0..self.old.len() {
+            for is in self.hosts[was].clone() {
+                if Some(is) != self.successors[was] {
+                    self.match_in(was, is, &moved);
+                }
             }
         }
     }
 
     fn cover(&mut self, is_covered: fn(&Self, usize, &Check<'s>, usize) -> bool) {
         for was in 0..self.old.len() {
-            let open = self.open(was);
-            let hosts = if open.is_empty() { Vec::new() } else { self.hosts(was) };
-            for index in open {
-                if hosts
+            for index in self.open(was) {
+                if self.hosts[was]
                     .iter()
                     .any(|&is| is_covered(self, was, &self.old[was].assertions[index].check, is))
                 {
@@ -382,10 +396,9 @@ impl<'a, 's> Pool<'a, 's> {
             .is_some_and(|is| self.new[is].rows.iter().any(|new| new.values == row.values));
         row.values.is_empty()
             || twin
-            || self
-                .hosts(was)
-                .into_iter()
-                .any(|is| self.fresh_rows[is].iter().any(in_row) || in_test(is))
+            || self.hosts[was]
+                .iter()
+                .any(|&is| self.fresh_rows[is].iter().any(in_row) || in_test(is))
     }
 
     /// Whether all that a test without a successor checked is still checked.

@@ -62,6 +62,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             };
             self.test.gates.extend(self.exits.into_iter().map(|exit| exit.0).filter(is_early));
         }
+        self.test.assertions.shrink_to_fit();
         self.test
     }
 

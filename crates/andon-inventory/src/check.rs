@@ -262,7 +262,8 @@ impl<'s> Check<'s> {
             } else if let [not, rest @ ..] = code
                 && not.is_not()
             {
-                pending.push((rest, !negated, alternatives));
+                let more = rest.iter().take_while(|token| token.is_not()).count();
+                pending.push((&rest[more..], negated ^ (more % 2 == 0), alternatives));
             } else {
                 let mut check = Self::of_comparison(code, language);
                 check.negated ^= negated;

@@ -51,7 +51,7 @@ pub struct Report {
 pub fn compare(diff: Diff<'_>) -> anyhow::Result<Report> {
     let read = |path| File::read(diff, String::as_str(path));
     let files = diff.paths.par_iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
-    let sources: Vec<Source<'_>> = files.par_iter().enumerate().map(Source::read).collect();
+    let sources = Source::read_all(&files);
 
     let mut context = Context::new(&files);
     if sources.iter().flat_map(|source| &source.new.tests).any(Test::has_label) {

@@ -116,7 +116,9 @@ impl<'t, 's> Outline<'t, 's> {
         let syntax = self.syntax;
         let mut scope = Scope::new(syntax, outer);
         for node in nodes {
-            if node.role == Role::Binding
+            let is_shared = around.is_test_code;
+            if is_shared
+                && node.role == Role::Binding
                 && !node.children.iter().any(|child| child.role == Role::Lambda)
             {
                 let code = syntax.code(node);

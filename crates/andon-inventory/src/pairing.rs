@@ -14,7 +14,7 @@ use crate::words::{Words, among, identifiers};
 /// How alike two bodies must be for one test to count as the other under a new name.
 const RENAME_SIMILARITY: f64 = 0.6;
 /// How many comparisons the search for renamed tests may make.
-const RENAME_BUDGET: usize = 1_000_000;
+const RENAME_BUDGET: usize = 200_000;
 
 pub fn compare<'s>(sources: &[Source<'s>], context: &Context<'s>, findings: &mut Findings<'s>) {
     let old: Vec<&Test<'s>> = sources.iter().flat_map(|source| &source.old.tests).collect();
@@ -32,8 +32,9 @@ pub fn compare<'s>(sources: &[Source<'s>], context: &Context<'s>, findings: &mut
             None => lost.push(was),
         }
     }
+    let helpers: Vec<&Test<'s>> = new.iter().copied().filter(|test| test.is_helper).collect();
     for tests in lost.chunk_by(|a, b| a.file == b.file) {
-        report_lost(tests, &new, context, findings);
+        report_lost(tests, &helpers, context, findings);
     }
     let mut is_fresh = vec![true; new.len()];
     for &successor in successors.iter().flatten() {
@@ -41,7 +42,7 @@ pub fn compare<'s>(sources: &[Source<'s>], context: &Context<'s>, findings: &mut
     }
     for (test, _) in new.iter().zip(is_fresh).filter(|(test, fresh)| *fresh && !test.is_helper) {
         if let Some(why) = hollowness(test) {
-            let message = format!("new {} can never fail: {why}", test.title());
+            let message = format!("new {} checks nothing: {why}", test.title());
             findings.add(Draft::new(Kind::TestHollow, test.file, message).after(test.span));
         }
     }
@@ -77,10 +78,13 @@ fn pair(old: &[&Test<'_>], new: &[&Test<'_>]) -> Vec<Option<usize>> {
         }
     }
     let free: Vec<usize> = (0..new.len()).filter(|&index| !taken[index]).collect();
-    let open = (0..old.len()).filter(|&index| successors[index].is_none());
+    let open: Vec<usize> = (0..old.len()).filter(|&index| successors[index].is_none()).collect();
+    let width = (RENAME_BUDGET / open.len().max(1)).max(1);
+    let nearest =
+        |was: usize| nearest_first(&free, new, old[was].file).take(width).map(move |is| (was, is));
     let mut candidates: Vec<(f64, usize, usize)> = open
-        .flat_map(|was| free.iter().map(move |&is| (was, is)))
-        .take(RENAME_BUDGET)
+        .into_iter()
+        .flat_map(nearest)
         .filter(|&(was, is)| old[was].is_helper == new[is].is_helper)
         .map(|(was, is)| (similarity(&old[was].bag, &new[is].bag), was, is))
         .filter(|candidate| candidate.0 >= RENAME_SIMILARITY)
@@ -228,7 +232,7 @@ fn titles(tests: &[&Test<'_>]) -> String {
 
 fn report_lost<'s>(
     tests: &[&Test<'s>],
-    new: &[&Test<'s>],
+    helpers: &[&Test<'s>],
     context: &Context<'s>,
     findings: &mut Findings<'s>,
 ) {
@@ -244,8 +248,7 @@ fn report_lost<'s>(
         let message = format!("the file with {} {fate}", titles(tests));
         return findings.add(Draft::new(kind, first.file, message).before(first.span));
     }
-    let as_helper =
-        |test: &Test<'s>| new.iter().find(|helper| helper.is_helper && helper.body == test.body);
+    let as_helper = |test: &Test<'s>| helpers.iter().find(|helper| helper.body == test.body);
     // One edit to a class takes all its tests out of the run.
     let is_same_cause = |a: &&Test<'s>, b: &&Test<'s>| {
         a.scope == b.scope
@@ -315,4 +318,15 @@ pub fn hollowness(test: &Test<'_>) -> Option<&'static str> {
             .all(is_moot)
             .then_some("no failure of its assertions reaches the runner")
     }
+}
+
+/// Some of the new tests, starting with those in the given file.
+pub fn nearest_first<'c>(
+    candidates: &'c [usize],
+    new: &[&Test<'_>],
+    file: usize,
+) -> impl Iterator<Item = usize> + use<'c> {
+    let (before, after) =
+        candidates.split_at(candidates.partition_point(|&is| new[is].file < file));
+    after.iter().chain(before.iter().rev()).copied()
 }

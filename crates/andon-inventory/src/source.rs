@@ -3,12 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::change::{Content, File, MAX_SIZE};
 use crate::code::{Class, Code, Token, hash};
 use crate::inventory::{Effect, Test};
 use crate::language::{Family, Language};
 use crate::marks::{self, Mark};
 use crate::outline::{Outline, Unit};
+use crate::pairing::hollowness;
 use crate::paths::{has_test_name, is_foreign, is_other_language};
 use crate::report::{Draft, Kind};
 use crate::syntax::{Span, Syntax};
@@ -34,7 +37,25 @@ pub struct Source<'s> {
 }
 
 impl<'s> Source<'s> {
-    pub fn read((index, file): (usize, &'s File<'s>)) -> Self {
+    /// One for each file, in the same order.
+    pub fn read_all(files: &'s [File<'s>]) -> Vec<Self> {
+        let existing = |(index, file): (usize, &'s File<'s>)| {
+            if file.is_added() { Self::default() } else { Self::read(index, file) }
+        };
+        let mut sources: Vec<Self> = files.par_iter().enumerate().map(existing).collect();
+        // With no old test to look for, only the hollow tests of a new file need to stay in memory.
+        let seeks_tests = sources.iter().any(|source| !source.old.tests.is_empty());
+        let added =
+            sources.par_iter_mut().zip(files).enumerate().filter(|(_, (_, file))| file.is_added());
+        added.for_each(|(index, (source, file))| {
+            *source = Self::read(index, file);
+            source.new.tests.retain(|test| seeks_tests || hollowness(test).is_some());
+            source.new.tests.shrink_to_fit();
+        });
+        sources
+    }
+
+    fn read(index: usize, file: &'s File<'s>) -> Self {
         let mut source = Self::default();
         let Some(language) = file.language else {
             if is_other_language(file.path) && !is_foreign(file.path) {
@@ -85,8 +106,7 @@ impl<'s> Source<'s> {
     }
 
     fn parse(&mut self, index: usize, file: &'s File<'s>, language: &'static Language) {
-        let parse = |text| Syntax::parse(language, text);
-        let (old, new) = rayon::join(|| parse(file.old_text()), || parse(file.new_text()));
+        let (old, new) = Syntax::parse_both(language, file.old_text(), file.new_text());
         if let Some(at) = new.error {
             if old.error.is_none() && !file.is_added() {
                 let place = Span::line_at(new.source, at);
@@ -119,6 +139,8 @@ impl<'s> Source<'s> {
         let mut changed: Vec<u64> = self.old.tests.iter().map(|test| test.body).collect();
         drop_shared(&mut kept, &mut changed, |body| *body);
         self.kept = kept.into_iter().collect();
+        self.old.tests.shrink_to_fit();
+        self.new.tests.shrink_to_fit();
         let helpers: Arc<[u64]> = new.helpers.iter().map(|unit| unit.digest).collect();
         for test in self.old.tests.iter_mut().chain(&mut self.new.tests) {
             (test.file, test.helpers) = (index, Arc::clone(&helpers));

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use ast_grep_language::LanguageExt;
-use tree_sitter::{Parser, TreeCursor};
+use tree_sitter::{InputEdit, Parser, Point, Tree, TreeCursor};
 
 use crate::code::{Class, Code, Token};
 use crate::language::Language;
 use crate::words::among;
 
-/// How deep calls, blocks and functions may nest. It bounds every recursion over the tree.
+/// How deep brackets, calls, blocks and functions may nest. It bounds every recursion over the tree.
 pub const MAX_DEPTH: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +94,28 @@ pub struct Syntax<'s> {
 
 impl<'s> Syntax<'s> {
     pub fn parse(language: &'static Language, source: &'s str) -> Self {
+        Self::lower(language, source, tree(language, source, None).as_ref())
+    }
+
+    /// Two versions of a file. When most of the text is shared, so is the work of parsing it.
+    pub fn parse_both(language: &'static Language, old: &'s str, new: &'s str) -> (Self, Self) {
+        let edit = edit_between(old, new);
+        if 2 * (edit.new_end_byte - edit.start_byte) >= new.len() {
+            return rayon::join(|| Self::parse(language, old), || Self::parse(language, new));
+        }
+        let old_tree = tree(language, old, None);
+        // Recovery from an error depends on what was parsed before, and the result must not.
+        let mut edited = old_tree.clone().filter(|tree| !tree.root_node().has_error());
+        if let Some(tree) = &mut edited {
+            tree.edit(&edit);
+        }
+        rayon::join(
+            || Self::lower(language, old, old_tree.as_ref()),
+            || Self::lower(language, new, tree(language, new, edited.as_ref()).as_ref()),
+        )
+    }
+
+    fn lower(language: &'static Language, source: &'s str, tree: Option<&Tree>) -> Self {
         let mut lowering = Lowering {
             language,
             source,
@@ -104,8 +126,18 @@ impl<'s> Syntax<'s> {
             open: Vec::new(),
             error: None,
         };
-        lowering.error = lowering.read(source, 0).or(lowering.error);
-        let Lowering { tokens, comments, mut root, error, .. } = lowering;
+        lowering.error = lowering.read(tree, 0).or(lowering.error);
+        let Lowering { mut tokens, comments, mut root, mut error, .. } = lowering;
+        let mut depth = 0_usize;
+        let is_too_deep = |token: &&Token<'_>| {
+            depth = (depth + usize::from(token.opens())).saturating_sub(token.closes().into());
+            depth > MAX_DEPTH
+        };
+        if let Some(token) = tokens.iter().find(is_too_deep) {
+            error = Some(token.at);
+            tokens.clear();
+            root.children.clear();
+        }
         root.tokens.end = tokens.len();
         Self { language, source, tokens, comments, root, error }
     }
@@ -179,13 +211,9 @@ struct Entered {
 }
 
 impl<'s> Lowering<'s> {
-    /// Reads `text`, which stands at `offset` in the source, and gives its first error.
-    fn read(&mut self, text: &str, offset: usize) -> Option<usize> {
-        let mut parser = Parser::new();
-        let ready = parser.set_language(&self.language.grammar.get_ts_language());
-        let Some(tree) = ready.ok().and_then(|()| parser.parse(text, None)) else {
-            return Some(offset);
-        };
+    /// Reads the tree of a text that stands at `offset` in the source, and gives its first error.
+    fn read(&mut self, tree: Option<&Tree>, offset: usize) -> Option<usize> {
+        let Some(tree) = tree else { return Some(offset) };
         let mut cursor = tree.walk();
         let mut path: Vec<Entered> = Vec::new();
         loop {
@@ -279,7 +307,7 @@ impl<'s> Lowering<'s> {
                 items.replace_range(inside, &" ".repeat(parameters.len()));
             }
         }
-        self.read(&items, tokens.start_byte());
+        self.read(tree(self.language, &items, None).as_ref(), tokens.start_byte());
         true
     }
 
@@ -324,6 +352,42 @@ impl<'s> Lowering<'s> {
             let range = parent.parts[part as usize].get_or_insert(entered.start..end);
             range.end = end;
         }
+    }
+}
+
+fn tree(language: &Language, text: &str, earlier: Option<&Tree>) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&language.grammar.get_ts_language()).ok()?;
+    parser.parse(text, earlier)
+}
+
+/// The one replacement of whole lines that turns one text into the other.
+fn edit_between(old: &str, new: &str) -> InputEdit {
+    let (old, new) = (
+        old.split_inclusive('\n').collect::<Vec<_>>(),
+        new.split_inclusive('\n').collect::<Vec<_>>(),
+    );
+    let is_shared = |(a, b): &(&&str, &&str)| a == b;
+    let head = old.iter().zip(&new).take_while(is_shared).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_shared).count();
+    let end_of = |lines: &[&str]| {
+        let unfinished = lines.last().filter(|line| !line.ends_with('\n'));
+        let point = Point::new(
+            lines.len() - usize::from(unfinished.is_some()),
+            unfinished.map_or(0, |line| line.len()),
+        );
+        (lines.iter().map(|line| line.len()).sum(), point)
+    };
+    let (start_byte, start_position) = end_of(&old[..head]);
+    let (old_end_byte, old_end_position) = end_of(&old[..old.len() - tail]);
+    let (new_end_byte, new_end_position) = end_of(&new[..new.len() - tail]);
+    InputEdit {
+        start_byte,
+        old_end_byte,
+        new_end_byte,
+        start_position,
+        old_end_position,
+        new_end_position,
     }
 }
 

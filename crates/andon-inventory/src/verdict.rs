@@ -1,10 +1,11 @@
 //! Whether a new assertion demands as much as the old one that it replaces.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use crate::change::Context;
 use crate::check::{Check, Relation};
-use crate::code::{Code, Token};
+use crate::code::{Bag, Code, Token};
 use crate::words::{Words, among, is_capitalised};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,9 +37,14 @@ pub fn judge(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Verdict
         });
         value.count(WILDCARDS) - types.count()
     };
+    // Python's `not x` is its usual way to say that `x` is empty.
+    let says_empty = new.relation == Relation::Truthy
+        && old.emptiness() == Some((new.subject.written_digest, !new.negated))
+        && new.library.is_empty();
     let is_fixed = new.subject.value.iter().all(|token| !token.is_word())
         && matches!(new.subject.value[..], [_]);
     if old.relation == Relation::Always
+        || says_empty
         || old.emptiness().is_some() && old.emptiness() == new.emptiness()
     {
         Kept
@@ -173,6 +179,9 @@ fn same_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Ver
                 && covers(was, is, context)
                 && !is.iter().any(|t| t.is_text() && t.text.contains(['|', '*'])) =>
         {
+            Kept
+        }
+        Relation::Part if old.negated && !is.literals().is_empty() && covers(is, was, context) => {
             Kept
         }
         Relation::Part if covers(is, was, context) => Weakened("now matches less of the result"),
@@ -360,22 +369,29 @@ fn names<'s>(code: &[Token<'s>]) -> Vec<&'s str> {
 
 /// Whether no such name was swapped for another, except by a rename.
 pub fn same_names(old: &[Token<'_>], new: &[Token<'_>], context: &Context<'_>) -> bool {
-    let gone: Vec<&str> =
-        names(old).into_iter().filter(|name| !new.iter().any(|t| t.value() == *name)).collect();
-    let come: Vec<&str> =
-        names(new).into_iter().filter(|name| !old.iter().any(|t| t.value() == *name)).collect();
+    let only_in = |own: &[Token<'_>], other: &[Token<'_>]| {
+        let other = Bag::of(other);
+        names(own)
+            .into_iter()
+            .filter(|name| !other.holds(name))
+            .map(str::to_owned)
+            .collect::<BTreeSet<_>>()
+    };
+    let (gone, come) = (only_in(old, new), only_in(new, old));
     come.is_empty() || gone.iter().all(|old| come.iter().any(|new| context.is_renamed(old, new)))
 }
 
 /// Whether every literal of `old` is in `new`, or is a part of a longer text there.
 pub fn covers(old: &[Token<'_>], new: &[Token<'_>], context: &Context<'_>) -> bool {
+    let exact = Bag::of(new);
     old.iter().filter(|token| token.is_literal()).all(|old| {
         let value = old.value();
-        new.iter().any(|new| {
-            new.is_literal()
-                && (old.is_text() && new.value().contains(&*value)
-                    || context.reads_the_same(&value, &new.value()))
-        })
+        exact.holds(&value)
+            || new.iter().any(|new| {
+                new.is_literal()
+                    && (old.is_text() && new.value().contains(&*value)
+                        || context.reads_the_same(&value, &new.value()))
+            })
     })
 }
 

@@ -4,7 +4,7 @@ use super::{Fate, Pool, SEARCH_WIDTH, has_grown};
 use crate::change::Context;
 use crate::check::Relation;
 use crate::code::Code;
-use crate::inventory::{Assertion, Guard, Obstacle, Rounds, Row, Test};
+use crate::inventory::{Assertion, Effect, Guard, Obstacle, Rounds, Row, Test};
 use crate::pairing::{added_guard, hollowness};
 use crate::report::{Cause, Draft, Findings, Kind};
 use crate::syntax::Span;
@@ -16,8 +16,12 @@ impl<'s> Pool<'_, 's> {
         let Some(is) = self.successors[was] else { return };
         let (old, new) = (self.old[was], self.new[is]);
         let title = new.title();
-        let is_gutted =
-            hollowness(new).is_some() && hollowness(old).is_none() && new.assertions.is_empty();
+        let had_checks =
+            !old.assertions.is_empty() || !old.is_helper && new.effect < Effect::Ignored;
+        let is_gutted = had_checks
+            && hollowness(new).is_some()
+            && hollowness(old).is_none()
+            && new.assertions.is_empty();
         if is_gutted && self.fates[was].iter().all(|fate| matches!(fate, Fate::Unknown)) {
             let message = format!("{title} no longer checks anything");
             return findings.add(

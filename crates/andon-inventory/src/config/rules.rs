@@ -15,7 +15,7 @@ const TOPICS: &str = "test tests doctest lint lints linter warn warnings werror 
 const TEST_TOOLS: &str = "pytest jest vitest mocha mocharc surefire failsafe runsettings nextest";
 /// What every project leaves out of its checks.
 const BUILD_OUTPUT: &str = "modules dist build target vendor venv coverage generated git next cache \
-    pycache tox d egg out turbo min";
+    pycache third tox d egg out turbo min";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sense {

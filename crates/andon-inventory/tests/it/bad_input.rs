@@ -9,12 +9,13 @@ fn a_test_file_that_cannot_be_read_is_one_finding() {
     let nested = |open: &str, close: &str| {
         format!("{TEST}{}1{};", open.repeat(20_000), close.repeat(20_000))
     };
-    let unreadable: [Vec<u8>; 5] = [
+    let unreadable: [Vec<u8>; 6] = [
         TEST.replace("});", "").into(),
         TEST.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         (0..=255).cycle().take(5000).collect(),
         TEST.repeat(30_000).into(),
         nested("f(", ")").into(),
+        nested("[", "]").into(),
     ];
     for (index, after) in unreadable.iter().enumerate() {
         let report = scan_file("a.test.js", TEST, after);
@@ -24,12 +25,7 @@ fn a_test_file_that_cannot_be_read_is_one_finding() {
 }
 
 #[test]
-fn deep_brackets_and_other_encodings_hide_nothing() {
-    let deep = format!("{}4{}", "[".repeat(20_000), "]".repeat(20_000));
-    assert_eq!(
-        kinds(&scan_file("a.test.js", TEST, TEST.replace('3', &deep))),
-        ["expectation-changed"]
-    );
+fn a_stray_byte_hides_nothing() {
     let latin = [b"// caf\xe9\n", TEST.replace('3', "4").as_bytes()].concat();
     assert_eq!(kinds(&scan_file("a.test.js", TEST, latin)), ["expectation-changed"]);
 }
