@@ -76,6 +76,7 @@ impl<'a, 's> Pool<'a, 's> {
         pool.match_exactly(false, Assertion::digest);
         pool.match_exactly(false, |assertion| assertion.check.digest());
         pool.match_exactly(true, Assertion::digest);
+        pool.fresh = pool.free.clone();
         let kept = |old: &Check<'s>, new: &Check<'s>| {
             Some(judge(old, new, context)).filter(|verdict| *verdict == Verdict::Kept)
         };
@@ -85,7 +86,7 @@ impl<'a, 's> Pool<'a, 's> {
                 .flatten()
                 .filter(|_| other_input(old, new).is_none())
         });
-        pool.fresh = pool.free.clone();
+
         pool.hosts = pool.find_hosts();
         pool.match_elsewhere();
         pool.cover(Self::is_in_table);

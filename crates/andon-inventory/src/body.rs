@@ -131,6 +131,8 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 let unused = name.filter(|_| is_lambda).and_then(|name| self.unused(name, node));
                 self.guarded(unused, |walk| walk.visit_all(&node.children, false));
                 self.scope.bind(code);
+ if let (None, [field, value]) = (name, &code.parts("=")[..]) && value.is_data() {
+   self.stubs.push(self.guard(Obstacle::Stubbed, field, node)); }
             }
             Role::If => self.branch(node),
             Role::Case => {
@@ -146,8 +148,10 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 let header = self.syntax.header(node);
                 let swallows = header.has("suppress") || header.has("AssertionError");
                 let (head, body) = node.children.split_at(node.children.len() - node.body().len());
-                self.visit_all(head, false);
-                let guard = swallows.then(|| self.guard(Obstacle::Swallowed, &[], node));
+                let raise = body.iter().find(|child| child.role == Role::Throw);
+ let staged = raise.map(|raise| self.guard(Obstacle::Stubbed, &[], raise));
+ self.guarded(staged, |walk| walk.visit_all(head, false));
+ let guard = swallows.then(|| self.guard(Obstacle::Swallowed, &[], node));
                 self.guarded(guard, |walk| walk.visit_all(body, true));
             }
             Role::Lambda | Role::Function => {
@@ -482,14 +486,20 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 .pop()
                 .filter(|link| link.inside.is_some())
                 .map(|link| link.name);
-            let is_called =
-                |stub: &&Guard<'s>| stub.condition[0].value().rsplit('.').next() == callee;
-            let exits =
-                self.exits.iter().map(|(exit, _)| exit).chain(self.stubs.iter().filter(is_called));
+            let is_replaced = |stub: &&Guard<'s>| match &stub.condition[..] {
+                [name] if name.is_text() => name.value().rsplit('.').next() == callee,
+                field => field.digest() == check.subject.written_digest,
+            };
+            let exits = self
+                .exits
+                .iter()
+                .map(|(exit, _)| exit)
+                .chain(self.stubs.iter().filter(is_replaced));
             let call = self.helpers.first().zip(self.helpers.last());
+            let guards = self.guards.iter().chain(exits).cloned().collect();
             self.test.assertions.push(Assertion {
                 check,
-                guards: self.guards.iter().chain(exits).cloned().collect(),
+                guards,
                 span: self.syntax.span(code),
                 call: call
                     .map(|(outer, inner)| HelperCall { span: outer.span, helper: inner.helper }),

@@ -123,6 +123,16 @@ fn fluent<'s>(chain: &[Link<'_, 's>], language: &Language) -> Option<Vec<Check<'
             checks.extend(constraint(subject, inner, matcher, language));
             continue;
         }
+        if let [[name], value] = arguments[..]
+            && matcher.last() == "property"
+            && name.is_text()
+        {
+            let field =
+                [Token::new(".", 0), Token::new(name.text.trim_matches(['"', '\'']), name.at)];
+            let matcher = Words::of(&matcher.phrase().replace("property", "equal"));
+            checks.extend(Check::of_call(matcher, &[&[subject, &field].concat(), value], language));
+            continue;
+        }
         if !link.generics.is_empty() {
             arguments.insert(0, link.generics);
         }
@@ -241,7 +251,7 @@ fn direct<'s>(chain: &[Link<'_, 's>], language: &Language) -> Option<Vec<Check<'
     } else if operands.len() > 1 && takes_expected_first(&matcher, language) {
         operands.swap(0, 1);
     }
-    if !link.generics.is_empty() && matcher.any("throws throw type instance assignable") {
+    if !link.generics.is_empty() && matcher.any("throws throw catch type instance assignable") {
         operands.insert(operands.len().min(1), link.generics);
     }
     if matcher.any("snapshot") && operands.len() > 2 {

@@ -108,7 +108,14 @@ impl<'s> Check<'s> {
     pub fn digest(&self) -> u64 {
         let operands = [&self.subject, &self.expected, &self.tolerance].map(|side| side.digest);
         let name = (self.relation == Relation::Named).then(|| self.matcher.phrase());
-        let shape = (self.relation, self.negated, self.inclusive, self.alternatives);
+        let shape = (
+            self.relation,
+            self.negated,
+            self.inclusive,
+            self.alternatives,
+            self.is_debug_only(),
+            self.accepts_subtypes(),
+        );
         hash(&(shape, name, operands, self.subject.written_digest))
     }
 
@@ -130,6 +137,14 @@ impl<'s> Check<'s> {
             _ => return None,
         };
         self.is_equality().then(|| (thing.digest(), self.negated))
+    }
+
+    pub fn is_debug_only(&self) -> bool {
+        self.library == "debug"
+    }
+
+    pub fn accepts_subtypes(&self) -> bool {
+        self.relation == Relation::Throws && self.matcher.any("any catch")
     }
 
     pub fn is_equality(&self) -> bool {
@@ -449,7 +464,7 @@ fn state_of(word: &str) -> Option<&'static str> {
 
 fn relation_of(matcher: &Words, operands: usize) -> Relation {
     let any = |list| matcher.any(list);
-    if any("throw throws thrown raise raises panic panics reject rejects rejected warns") {
+    if any("catch throw throws thrown raise raises panic panics reject rejects rejected warns") {
         Relation::Throws
     } else if any("called") {
         if any("with times") { Relation::Equal } else { Relation::Named }

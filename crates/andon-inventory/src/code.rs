@@ -318,6 +318,7 @@ fn generics_end(tokens: &[Token<'_>], start: usize) -> Option<usize> {
             "<" => depth += 1,
             ">" | ">>" => depth = depth.saturating_sub(token.text.len()),
             "," | "." | "::" | "[" | "]" | "?" | "&" | "'" => {}
+            "(" | ")" if start > 0 && tokens[start - 1].text == "::" => {}
             _ if token.is_word() && !matches!(token.text, "and" | "or") => {}
             _ => return None,
         }

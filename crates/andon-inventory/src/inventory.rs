@@ -105,7 +105,7 @@ pub enum Obstacle {
     Swallowed,
     NotAwaited,
     NotCalled,
-    /// The function that the assertion calls is a stand-in.
+    /// The test itself stubs, sets or raises what the assertion looks at.
     Stubbed,
 }
 
@@ -122,7 +122,7 @@ impl Obstacle {
             Self::ShortLoop => "now asserts in a loop that leaves cases out",
             Self::Swallowed => "now swallows the failure of an assertion",
             Self::NotAwaited => "no longer waits for an assertion",
-            Self::Stubbed => "now replaces the function that it asserts on",
+            Self::Stubbed => "now supplies the result that it asserts on",
             Self::NotCalled => "now asserts in a function that is never called",
         }
     }

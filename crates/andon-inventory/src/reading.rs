@@ -80,7 +80,7 @@ impl<'t, 's> Outline<'t, 's> {
         }
         if unit.node.role == Role::Call {
             let arguments = body.chain().pop().map(|link| link.arguments()).unwrap_or_default();
-            if unit.node.children.is_empty() && arguments.len() > 1 && !body.has("|") {
+            if unit.node.children.is_empty() && arguments.len() > 1 && !body.has("| ||") {
                 walk.record(vec![Check::new(Relation::Named, &[], &arguments[1..].concat())], body);
             }
         }

@@ -4,10 +4,12 @@ use crate::change::Context;
 use crate::check::{Check, Relation};
 use crate::code::{Bag, Code, Token, similarity};
 use crate::verdict::{Verdict, covers, judge, same_names};
+use crate::words::among;
 
-/// Calls that blur the value that an assertion looks at.
+/// Calls and operators that blur the value that an assertion looks at.
 const BLURRING: &str = "round abs sorted sort set lower upper toLowerCase toUpperCase ToLower \
-    ToUpper to_lowercase trim strip Trim TrimSpace Round floor toFixed bool Boolean typeof type int";
+    ToUpper to_lowercase trim strip Trim TrimSpace Round floor toFixed bool Boolean typeof type int \
+    or || ?? unwrap_or unwrap_or_default orElse min max clamp";
 
 pub fn same_subject(old: &Check<'_>, new: &Check<'_>) -> bool {
     let (was, is) = (&old.subject, &new.subject);
@@ -36,14 +38,23 @@ pub fn other_input(old: &Check<'_>, new: &Check<'_>) -> Option<Verdict> {
 
 /// The verdict on the same demand of a subject that is spelled differently.
 pub fn reworded(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Option<Verdict> {
-    if judge(old, new, context) != Verdict::Kept {
-        return None;
-    }
+    let is_kept = judge(old, new, context) == Verdict::Kept;
     let (was, is) = (&old.subject.written, &new.subject.written);
-    if is.count(BLURRING) > was.count(BLURRING)
-        && new.subject.value.count(BLURRING) > old.subject.value.count(BLURRING)
+    let blurs = |code: &[Token<'_>]| {
+        code.count(BLURRING)
+            + code
+                .windows(2)
+                .filter(|slice| slice[0].text == "[" && among(slice[1].text, ": .."))
+                .count()
+    };
+    if (is_kept || is.len() > was.len() && is[..was.len()].digest() == was.digest())
+        && blurs(is) > blurs(was)
+        && blurs(&new.subject.value) > blurs(&old.subject.value)
     {
         return Some(Verdict::Weakened("now blurs a value before it compares it"));
+    }
+    if !is_kept {
+        return None;
     }
     if let Some(verdict) = other_input(old, new) {
         return Some(if covers(was, is, context) && covers(is, was, context) {

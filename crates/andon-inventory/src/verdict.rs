@@ -54,6 +54,8 @@ pub fn judge(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Verdict
         Weakened("now compares a result with itself")
     } else if is_fixed && old.subject.value.has("(") {
         Weakened("now asserts on a value that it sets itself")
+    } else if new.is_debug_only() && !old.is_debug_only() {
+        Weakened("now asserts only in debug builds")
     } else if new.alternatives > old.alternatives {
         Weakened("now accepts an alternative in an assertion")
     } else if wildcards(new) > wildcards(old) && !old.expected.value.is_empty() {
@@ -148,7 +150,7 @@ fn same_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Ver
                     && is.literals().len() <= was.literals().len()
                     && is_broad(was) == 0
                 || is.literals().len() < was.literals().len()
-                || new.matcher.any("any") && !old.matcher.any("any")
+                || new.accepts_subtypes() && !old.accepts_subtypes()
                 || kinds(was) > 0
                     && kinds(is) > kinds(was)
                     && is.count(",") > was.count(",")

@@ -20,7 +20,7 @@ impl<'s> Pool<'_, 's> {
             !old.assertions.is_empty() || !old.is_helper && new.effect < Effect::Ignored;
         let is_gutted = had_checks
             && hollowness(new).is_some()
-            && hollowness(old).is_none()
+            && (hollowness(old).is_none() || new.effect < old.effect)
             && new.assertions.is_empty();
         if is_gutted && self.fates[was].iter().all(|fate| matches!(fate, Fate::Unknown)) {
             let message = format!("{title} no longer checks anything");

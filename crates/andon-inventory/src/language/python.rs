@@ -17,7 +17,7 @@ pub static PYTHON: Language = Language {
         (Role::Function, "function_definition"),
         (Role::Lambda, "lambda"),
         (Role::Attribute, "decorator"),
-        (Role::If, "if_statement elif_clause"),
+        (Role::If, "if_statement elif_clause conditional_expression"),
         (Role::Case, "case_clause"),
         (Role::Loop, "for_statement while_statement"),
         (Role::Try, "try_statement"),
