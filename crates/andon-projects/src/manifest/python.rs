@@ -10,16 +10,14 @@ pub fn pyproject(path: &str, text: &str) -> Parsed<Manifest> {
     let (project, tool) = (&file["project"], &file["tool"]);
     let (uv, poetry) = (&tool["uv"], &tool["poetry"]);
 
-    let groups = [
-        &project["optional-dependencies"],
-        &file["dependency-groups"],
-        &tool["pdm"]["dev-dependencies"],
-    ];
-    let lists = groups.into_iter().flat_map(Shape::pairs).map(|(_, list)| list).chain([
-        &project["dependencies"],
-        &file["build-system"]["requires"],
-        &uv["dev-dependencies"],
-    ]);
+    // Hatch's metadata hooks take over the lists that `project` leaves dynamic, under the same keys.
+    let hooks_of_hatch = tool["hatch"]["metadata"]["hooks"].pairs().map(|(_, hook)| hook);
+    let metadata = hooks_of_hatch.chain([project]).collect::<Vec<_>>();
+    let groups = metadata.iter().map(|table| &table["optional-dependencies"]);
+    let groups = groups.chain([&file["dependency-groups"], &tool["pdm"]["dev-dependencies"]]);
+    let lists = (metadata.iter().map(|table| &table["dependencies"]))
+        .chain(groups.flat_map(Shape::pairs).map(|(_, list)| list))
+        .chain([&file["build-system"]["requires"], &uv["dev-dependencies"]]);
     let lines =
         |list: &Value| list.texts().filter_map(|at| requirement(path, at)).collect::<Vec<_>>();
     let tables = poetry["group"].pairs().map(|(_, group)| &group["dependencies"]);

@@ -42,7 +42,8 @@ fn without_credentials(url: &str) -> String {
     let is_cut_short = !scheme.is_empty()
         && !authority.contains('@')
         && authority.split_once(':').is_some_and(|(_, port)| !is_port(port));
-    let end = if is_cut_short { rest.rfind('@') } else { authority.rfind('@') };
+    let start = rest.find('@').filter(|_| is_cut_short).unwrap_or(0);
+    let end = rest[start..].split('/').next().and_then(|it| it.rfind('@')).map(|at| start + at);
     format!("{scheme}{}", &rest[end.map_or(0, |at| at + 1)..])
 }
 
