@@ -2,6 +2,7 @@
 
 mod broker;
 mod sample;
+mod scan;
 mod ticket;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,10 @@ pub enum Suite {
     Large,
     /// The gateway's delay, memory under heavy output, and the cord
     Broker,
+    /// `scan` against checkwash and tamperguard, and on a very large diff
+    Scan,
+    /// `affected` against nx
+    Affected,
 }
 
 pub fn run(suites: &[Suite]) -> Result<()> {
@@ -31,6 +36,8 @@ pub fn run(suites: &[Suite]) -> Result<()> {
             Suite::Small => ticket::small(&andon)?,
             Suite::Large => ticket::large(&andon),
             Suite::Broker => broker::all(&andon)?,
+            Suite::Scan => scan::real_commits(&andon).map(|()| scan::large_diff(&andon))?,
+            Suite::Affected => scan::affected(&andon)?,
         }
     }
     Ok(())

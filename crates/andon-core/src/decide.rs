@@ -50,6 +50,13 @@ pub struct Failure {
     pub signature: Option<String>,
 }
 
+impl Failure {
+    /// One that a single line describes, and that never counts as a repeat.
+    pub fn plain(text: String) -> Self {
+        Self { summary: text.clone(), detail: text, signature: None }
+    }
+}
+
 /// Something that happened to a ticket.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fact {

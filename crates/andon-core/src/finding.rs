@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::id::short_digest;
+use crate::id::{digest, short_digest};
 
 /// Whether a finding stops a change or is only shown to the signer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Finding {
     pub before: Option<String>,
     /// The same place, as the change has it.
     pub after: Option<String>,
+    /// Why the change keeps it. With a reason it can go to a person, who must still waive it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl Finding {
@@ -41,11 +44,24 @@ impl Finding {
             message: message.into(),
             before: None,
             after: None,
+            reason: None,
         }
     }
 
     pub fn at(kind: &str, path: &str, message: impl Into<String>) -> Self {
         Self { path: Some(path.to_owned()), ..Self::about(kind, path, message) }
+    }
+
+    /// The same, but only to be shown.
+    pub fn noted(self) -> Self {
+        Self { level: Level::Note, ..self }
+    }
+
+    /// Changes when the finding or its text does. Reasons and waivers are bound to it.
+    pub fn binding(&self) -> String {
+        let [before, after] =
+            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+        digest([&self.id, before, after])
     }
 
     pub fn stops(&self) -> bool {
@@ -78,6 +94,8 @@ pub struct GateResult {
 pub enum GateStatus {
     Passed,
     Failed,
+    /// Each of its findings has a reason, and needs a person's waiver.
+    Excused,
     /// An earlier gate was red. This is not a pass.
     NotRun,
 }

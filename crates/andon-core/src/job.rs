@@ -197,6 +197,8 @@ pub trait Watcher: Sync {
     fn wants_stop(&self) -> bool;
     /// A job with this title starts.
     fn begin(&self, title: &str);
+    /// Asked last before a sandbox starts. The answer is held until nothing in it is alive.
+    fn permit(&self) -> anyhow::Result<Box<dyn std::any::Any>>;
     /// One line on what the job is doing.
     fn activity(&self, text: &str);
     /// A piece of the job's log.

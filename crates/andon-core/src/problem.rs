@@ -9,6 +9,8 @@ pub enum Cause {
     Usage,
     /// Something is missing.
     Blocked,
+    /// A person must decide something first.
+    Manual,
 }
 
 impl Cause {
@@ -33,6 +35,10 @@ impl Problem {
 
     pub fn blocked(message: impl Into<String>) -> Self {
         Self { cause: Cause::Blocked, message: message.into(), hint: None }
+    }
+
+    pub fn manual(message: impl Into<String>) -> Self {
+        Self { cause: Cause::Manual, message: message.into(), hint: None }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {

@@ -58,5 +58,5 @@ pub fn count<N: std::fmt::Display>(number: N, noun: &str) -> String {
 
 /// Text as an editor saved it, without its byte order mark and with plain line ends.
 pub fn plain(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }

@@ -1,6 +1,6 @@
 //! One piece of work in the ledger, with everything that a run needs to go on after a crash.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -46,6 +46,11 @@ pub struct Ticket {
     pub change: Option<Change>,
     /// File artifacts by name.
     pub artifacts: BTreeMap<String, ContentId>,
+    /// The artifacts that a person has signed, as they were then.
+    pub signed: BTreeMap<String, ContentId>,
+    /// The findings that have gone back to an agent, by binding, with its reason for keeping each.
+    pub contested: BTreeMap<String, Option<String>>,
+    pub waivers: Vec<Waiver>,
     /// The station that last wrote each path of the change.
     pub written_by: BTreeMap<String, String>,
     /// The agent that worked at each station, by its name in the pipeline.
@@ -54,6 +59,8 @@ pub struct Ticket {
     pub ungated: Option<Finished>,
     /// The last judgement of the gates.
     pub gated: Option<Gated>,
+    /// The last verdict of each station that runs a job.
+    pub verdicts: BTreeMap<String, Verdict>,
     /// The last message of the agent that wrote the change.
     pub claim: String,
     /// The commit of its open pull request.
@@ -141,8 +148,8 @@ pub struct Gated {
     pub tree: TreeId,
     pub gates: Vec<GateResult>,
     pub findings: Vec<Finding>,
-    /// The checks that this tree has passed.
-    pub passed_checks: BTreeSet<String>,
+    /// The checks that this tree has passed, each with the milliseconds that it took.
+    pub passed_checks: BTreeMap<String, u64>,
 }
 
 /// A person's signature. It holds for exactly this content, on this base.
@@ -153,6 +160,15 @@ pub struct SignOff {
     pub base: CommitId,
     /// A tree, or the digest of a file artifact.
     pub content: String,
+    pub signer: Person,
+    pub at: Timestamp,
+}
+
+/// A person's acceptance of one finding, for as long as its text stays the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waiver {
+    pub finding: Finding,
+    pub reason: String,
     pub signer: Person,
     pub at: Timestamp,
 }
@@ -206,10 +222,14 @@ impl Ticket {
             run: Run::default(),
             change: None,
             artifacts: BTreeMap::new(),
+            signed: BTreeMap::new(),
+            contested: BTreeMap::new(),
+            waivers: Vec::new(),
             written_by: BTreeMap::new(),
             agents: BTreeMap::new(),
             ungated: None,
             gated: None,
+            verdicts: BTreeMap::new(),
             claim: String::new(),
             published: None,
             landing: None,
@@ -224,6 +244,18 @@ impl Ticket {
             &format!("the line of ticket {}", self.id),
             self.line_text.as_bytes(),
         )
+    }
+
+    pub fn has_waived(&self, finding: &Finding) -> bool {
+        self.waivers.iter().any(|waiver| {
+            waiver.finding.id == finding.id && waiver.finding.binding() == finding.binding()
+        })
+    }
+
+    /// The findings of the last judgement that stop the change and are not waived.
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        let findings = self.gated.iter().flat_map(|gated| &gated.findings);
+        findings.filter(|finding| finding.stops() && !self.has_waived(finding))
     }
 
     pub fn title(&self) -> String {

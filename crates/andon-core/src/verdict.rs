@@ -69,6 +69,14 @@ impl Verdict {
         Self::new(PASS, "")
     }
 
+    /// Why the job kept a finding: its entry under `findings`, or else the verdict's own reason.
+    pub fn reason_for(&self, finding: &str) -> Option<&str> {
+        let listed = self.more.get("findings").and_then(|findings| findings.as_array());
+        let own = listed.into_iter().flatten().find(|entry| entry["id"] == finding);
+        let reason = own.and_then(|entry| entry["reason"].as_str()).unwrap_or(&self.reason);
+        Some(reason.trim()).filter(|reason| !reason.is_empty())
+    }
+
     /// Reads a verdict file: one JSON object and nothing around it.
     pub fn parse(bytes: &[u8]) -> Result<Self, serde_json::Error> {
         serde_json::from_str(&crate::text::plain(&String::from_utf8_lossy(bytes)))

@@ -11,6 +11,15 @@ use crate::text;
 /// The largest YAML file that is read.
 pub const SIZE_LIMIT: usize = 1 << 20;
 
+/// The parser's words for the usual slips, and a person's.
+const PLAIN_WORDS: [(&str, &str); 5] = [
+    ("expected sequence", "expected a list, such as `[a, b]`"),
+    ("expected mapping", "expected keys and values, such as `{ run: make test }`"),
+    ("nonzero u32", "expected a whole number of 1 or more"),
+    ("invalid u64", "expected a whole number"),
+    ("invalid floating point", "expected a plain number, such as 5 or 0.5"),
+];
+
 /// Reads `bytes`, the content of `file`. A file with only comments reads as an empty mapping.
 pub fn parse<T: DeserializeOwned + JsonSchema>(file: &str, bytes: &[u8]) -> Result<T, Problem> {
     let source = decode(file, bytes)?;
@@ -60,6 +69,8 @@ fn explain<T: JsonSchema>(file: &str, source: &str, error: &Error) -> Problem {
     }
     let rendered = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let message = rendered.rsplit_once(" at line ").map_or(rendered.as_str(), |(text, _)| text);
+    let plainer = PLAIN_WORDS.iter().find(|(jargon, _)| message.contains(jargon));
+    let message = plainer.map_or(message, |(_, plain)| plain);
     Problem::usage(match key_before(source, line, column) {
         Some(key) => format!("{file}:{line}: `{key}`: {message}"),
         None => format!("{file}:{line}: {message}"),

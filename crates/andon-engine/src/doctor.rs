@@ -175,16 +175,25 @@ impl<'f> Doctor<'f, '_> {
         let source = self.factory.lines_at(&rules.tree);
         let names = source.names()?;
         names.iter().try_for_each(|name| source.line(name).map(drop))?;
-        let lowered = rules.limits.lowered(&rules.pipeline.limits);
-        let capped = lowered.iter().fold(String::new(), |text, (key, cap)| {
-            text + &format!("\nthe operator caps `{key}` at {cap}")
-        });
-        let detail = format!(
-            "`{branch}` at {}, with {}{capped}",
-            rules.commit.short(),
-            count(names.len(), "line")
+        let lowered = rules.limits.lowered(&rules.pipeline.limits).into_iter();
+        let mut warnings: Vec<String> =
+            lowered.map(|(key, cap)| format!("\nthe operator caps `{key}` at {cap}")).collect();
+        let listing =
+            self.factory.repo.list_uncommitted().and_then(|(_listing, files)| files.wait());
+        let uncommitted =
+            listing.unwrap_or_default().into_iter().filter(|file| file.starts_with("factory/"));
+        warnings.extend(
+            uncommitted.map(|file| {
+                format!("\n{file} has edits that are not committed, and so do not count")
+            }),
         );
-        Ok((rules, if lowered.is_empty() { Health::Ok } else { Health::Warning }, detail))
+        let detail = format!(
+            "`{branch}` at {}, with {}{}",
+            rules.commit.short(),
+            count(names.len(), "line"),
+            warnings.concat()
+        );
+        Ok((rules, if warnings.is_empty() { Health::Ok } else { Health::Warning }, detail))
     }
 
     fn base(&self, rules: &Rules, checked: bool) -> Found<Warm<'f>> {

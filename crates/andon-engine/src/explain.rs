@@ -9,10 +9,15 @@ use andon_core::job::{Ending, Excess, JobResult};
 use andon_core::problem::Problem;
 use andon_core::text::clip;
 use andon_sandbox::{Warm, Warmed};
+use andon_sensors::Sensor;
 use regex::Regex;
 
 /// How many findings an agent or a person is told of at once.
 const MOST_LISTED: usize = 30;
+
+const WAY_OUT: &str = "\n\nUndo each finding that has an id, unless the ticket needs it. To keep one, say why in \
+    your verdict, and a person will decide: \
+    {\"result\": \"pass\", \"findings\": [{\"id\": \"...\", \"reason\": \"...\"}]}";
 
 /// What differs between two runs of the same failure: times, addresses, ids and scratch paths.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,18 +57,39 @@ pub(crate) fn job_failure(subject: &str, result: &JobResult) -> Failure {
     }
 }
 
-/// The failure that these findings amount to, if any of them stops a change.
+/// The failure that these findings amount to, if one of them stops the change and has no reason.
 pub(crate) fn findings_failure(findings: &[Finding]) -> Option<Failure> {
-    let stopping: Vec<String> =
-        findings.iter().filter(|finding| finding.stops()).map(Finding::to_string).collect();
-    let more = |shown: usize| match stopping.len().saturating_sub(shown) {
+    let red: Vec<&Finding> =
+        findings.iter().filter(|finding| finding.stops() && finding.reason.is_none()).collect();
+    let more = |shown: usize| match red.len().saturating_sub(shown) {
         0 => String::new(),
         more => format!(" (and {more} more)"),
     };
+    let described: Vec<String> = red
+        .iter()
+        .take(MOST_LISTED)
+        .map(|finding| {
+            let side = |label: &str, text: &Option<String>| {
+                text.as_ref().map(|text| format!("\n{label}:\n{text}")).unwrap_or_default()
+            };
+            let id = if Sensor::can_waive(&finding.kind) {
+                format!(" [id {}]", finding.id)
+            } else {
+                String::new()
+            };
+            format!(
+                "{finding}{id}{}{}",
+                side("before", &finding.before),
+                side("after", &finding.after)
+            )
+        })
+        .collect();
+    let way_out =
+        if red.iter().any(|finding| Sensor::can_waive(&finding.kind)) { WAY_OUT } else { "" };
     Some(Failure {
-        summary: format!("{}{}", stopping.first()?, more(1)),
-        detail: stopping[..stopping.len().min(MOST_LISTED)].join("\n") + &more(MOST_LISTED),
-        signature: Some(digest(&stopping)),
+        summary: format!("{}{}", red.first()?, more(1)),
+        detail: described.join("\n\n") + &more(MOST_LISTED) + way_out,
+        signature: Some(digest(red.iter().flat_map(|finding| [&finding.id, &finding.message]))),
     })
 }
 
@@ -78,6 +104,9 @@ pub(crate) fn trouble(subject: &str, result: &JobResult, otherwise: &str) -> Pro
 }
 
 fn remedy(result: &JobResult) -> Option<String> {
+    if result.ending == Ending::Stopped {
+        return Some("run the command again".to_owned());
+    }
     if let Ending::Exceeded(excess) = result.ending {
         let key = match excess {
             Excess::Time(_) => "check_time",

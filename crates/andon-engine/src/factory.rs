@@ -79,8 +79,9 @@ impl Factory {
             Problem::usage(format!("the branch `{branch}` has no commits yet"))
                 .hint("make the first one: `git add -A && git commit -m \"Start\"`")
         } else {
-            Problem::usage(format!("there is no local branch `{branch}`"))
-                .hint("`git branch` lists them")
+            Problem::usage(format!("there is no local branch `{branch}`")).hint(format!(
+                "if it was renamed, bring the name back: `git branch {branch} NEW-NAME`"
+            ))
         }
         .into())
     }
@@ -142,7 +143,7 @@ fn sandbox(
     name: &str,
     ask: Option<Ask>,
 ) -> Result<Sandbox> {
-    let (grant, dir) = (home.grant(name)?, home.state_dir().join("repos").join(name));
+    let (grant, dir) = (home.grant(name)?, home.repos_dir().join(name));
     Sandbox::new(
         repo.clone(),
         Settings { operator, grant, env: &home.env, dir, private: home.private_dirs(), ask },

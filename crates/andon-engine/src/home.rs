@@ -89,6 +89,11 @@ impl Home {
         &self.state_dir
     }
 
+    /// Holds a folder of layers and jobs for each repository.
+    pub(crate) fn repos_dir(&self) -> PathBuf {
+        self.state_dir.join("repos")
+    }
+
     pub(crate) fn logs_dir(&self) -> PathBuf {
         self.state_dir.join("logs")
     }
@@ -149,7 +154,7 @@ impl Home {
     }
 }
 
-/// Whoever may start a job shares this lock, so that `stop` can wait for them all.
+/// Every running job shares this lock, so that `stop` can wait for them all.
 pub(crate) const ANY_JOB: &str = "any-job";
 
 fn read_if_there(file: &Path) -> Result<Vec<u8>> {

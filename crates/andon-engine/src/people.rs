@@ -1,23 +1,25 @@
-//! What a person can do to a ticket: file it, go on, approve, reject, cancel, look inside.
+//! What a person can do to a ticket: file it, go on, reject, cancel, look inside.
 
 use std::time::Duration;
 
+use andon_core::config::Pipeline;
 use andon_core::decide::Fact;
 use andon_core::id::TicketId;
 use andon_core::job::{Ending, Job, Task};
 use andon_core::line::Kind;
 use andon_core::problem::Problem;
 use andon_core::text::headline;
-use andon_core::ticket::{Request, SignOff, State, Ticket, checked_text};
+use andon_core::ticket::{Request, State, Ticket, checked_text};
 use andon_core::usage::Usd;
 use andon_core::verdict::{REJECTED, Verdict};
-use andon_store::{EventKind, Hold, HoldOn, Selection};
+use andon_sandbox::{Recipe, Warmed};
+use andon_store::{EventKind, Hold, HoldOn};
 use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::run::Run;
 use crate::watch::Watch;
-use crate::{Factory, Rules, explain, pull_request, standing};
+use crate::{Factory, LineSource, Rules, explain, standing};
 
 /// Long enough for `status` to finish a look at the lock.
 const BRIEFLY: Duration = Duration::from_millis(200);
@@ -26,8 +28,22 @@ impl Factory {
     /// Files a ticket on the base that `rules` come from, and runs it until a person is needed.
     pub fn run(&self, request: Request, rules: Rules) -> Result<Ticket> {
         rules.pipeline.ready_for_tickets()?;
-        let request = Request { text: checked_text(&request.text)?, ..request };
-        let (_, line_text) = self.lines_at(&rules.tree).line(&request.line)?;
+        let write_set = andon_sensors::write_set(
+            &request.write_set,
+            &self.repo.snapshot(&rules.tree)?,
+            &rules.pipeline,
+        )?;
+        let request = Request { text: checked_text(&request.text)?, write_set, ..request };
+        let (path, name) = (LineSource::line_path(&request.line), &request.line);
+        let lines = self.lines_at(&rules.tree);
+        if !lines.names()?.contains(name)
+            && self.repo.work_dir().is_some_and(|dir| dir.join(&path).exists())
+        {
+            return Err(Problem::usage(format!("{path} is not committed on `{}`", rules.branch))
+                .hint("commit it")
+                .into());
+        }
+        let (_, line_text) = lines.line(name)?;
         let ticket = Ticket::new(self.new_id()?, request, line_text, Timestamp::now());
         let filed = format!(
             "filed on the line `{}`, from `{}` at {}",
@@ -51,57 +67,20 @@ impl Factory {
         let text = text.map(checked_text).transpose()?;
         let mut run = self.take_open(id)?;
         self.rules(&run.ticket.target)?;
-        for needed in &run.ticket.needs {
-            if self.ticket(needed)?.state != State::Done {
-                return Err(Problem::blocked(format!(
-                    "ticket {id} needs {needed} to be done first"
-                ))
-                .into());
-            }
+        if let Some(needed) = self.unmet_need(&run.ticket)? {
+            return Err(
+                Problem::blocked(format!("ticket {id} needs {needed} to be done first")).into()
+            );
         }
-        let signed = run.ticket.change.clone();
         run.adopt_foreign_commits()?;
-        if run.ticket.change != signed || text.is_some() {
+        if text.is_some() {
             run.ticket.ungated = None;
-        }
-        if run.ticket.change != signed && matches!(run.station().kind, Kind::Merge { .. }) {
-            let before = &run.line.stations[..run.ticket.place.station];
-            run.ticket.place.station = before
-                .iter()
-                .rposition(|station| matches!(station.kind, Kind::Sign { .. }))
-                .unwrap_or(0);
         }
         run.begin(usd_cap)?;
         let said =
             text.as_deref().map(|text| format!(": {}", headline(text, 200))).unwrap_or_default();
         run.note(EventKind::Person, format!("{} said to go on{said}", self.user()));
         self.finish(run, Fact::Iterated(text))
-    }
-
-    /// Signs what the ticket waits with, or gives it its go-ahead, then works the merge queue.
-    /// `reviewed` is the start of the commit that the person has read.
-    pub fn approve(&self, id: &TicketId, reviewed: Option<&str>) -> Result<Ticket> {
-        let mut run = self.take(id)?;
-        let ticket = &run.ticket;
-        let commit =
-            ticket.change.as_ref().or(ticket.merged.as_ref()).map(|change| change.commit.as_str());
-        if let Some(reviewed) =
-            reviewed.filter(|start| !commit.is_some_and(|commit| commit.starts_with(start)))
-        {
-            return Err(Problem::usage(format!("ticket {id} no longer stands at {reviewed}"))
-                .hint(format!("read it again: `andon review {id}`"))
-                .into());
-        }
-        let fact = match ticket.state {
-            State::Done => return Ok(run.ticket),
-            State::Queued => Fact::Iterated(None),
-            _ => self.answer(&mut run, Verdict::pass())?,
-        };
-        run.begin(None)?;
-        if fact != Fact::Expired {
-            self.work_queue_before(&run.ticket)?;
-        }
-        self.finish(run, fact)
     }
 
     /// Refuses what the ticket waits with. That drops it, unless its line has a route for it.
@@ -158,8 +137,17 @@ impl Factory {
         let (rules, watch) =
             (self.rules_at(&ticket.target, base)?, Watch::new(self, id, ticket.run.number)?);
         self.refuse_if_stopped()?;
-        let warm =
-            explain::usable(self.sandbox.warm(&rules.recipe(false), &watch)?, &rules.branch, true)?;
+        let mut warmed = self.sandbox.warm(&rules.recipe(false), &watch)?;
+        if matches!(warmed, Warmed::NoSetup(_)) {
+            // That is when a shell is needed most.
+            let pipeline = Pipeline { setup: None, ..rules.pipeline.clone() };
+            warmed = self.sandbox.warm(
+                &Recipe { pipeline: &pipeline, is_private: true, ..rules.recipe(false) },
+                &watch,
+            )?;
+            watch.show(EventKind::Red, "`setup` fails, so this shell is on a plain checkout");
+        }
+        let warm = explain::usable(warmed, &rules.branch, true)?;
         let owner = format!("{id}-{:04x}", fastrand::u16(..));
         let mut job =
             Job::on_base(&owner, &rules.commit, Task::Script(String::new()), rules.limits);
@@ -178,7 +166,7 @@ impl Factory {
         }
     }
 
-    fn take(&self, id: &TicketId) -> Result<Run<'_>> {
+    pub(crate) fn take(&self, id: &TicketId) -> Result<Run<'_>> {
         let busy = || {
             Problem::blocked(format!("ticket {id} is running in another process"))
                 .hint(format!("watch it with `andon logs -f {id}`"))
@@ -186,71 +174,13 @@ impl Factory {
         Ok(Run::take(self, id, BRIEFLY)?.ok_or_else(busy)?)
     }
 
-    fn take_open(&self, id: &TicketId) -> Result<Run<'_>> {
+    pub(crate) fn take_open(&self, id: &TicketId) -> Result<Run<'_>> {
         let run = self.take(id)?;
         refuse_closed(&run.ticket)?;
         Ok(run)
     }
 
-    /// A person's yes, as a fact. At a `sign` station it is bound to the content first.
-    fn answer(&self, run: &mut Run<'_>, verdict: Verdict) -> Result<Fact> {
-        refuse_closed(&run.ticket)?;
-        let (ticket, station, signer) = (&run.ticket, run.station(), self.user());
-        let (id, name) = (ticket.id.clone(), station.name.clone());
-        if ticket.state != State::Waiting || matches!(station.kind, Kind::Split { .. }) {
-            return Err(Problem::usage(format!(
-                "ticket {id} has nothing to approve: {}",
-                self.standing(ticket)?.waits_for
-            ))
-            .hint(format!("go on with `andon iterate {id}`"))
-            .into());
-        }
-        if standing::has_expired(ticket, station) {
-            return Ok(Fact::Expired);
-        }
-        let Kind::Sign { artifact } = &station.kind else {
-            run.note(EventKind::Person, format!("{signer} gave the go-ahead at `{name}`"));
-            return Ok(Fact::Reported { verdict, red: None });
-        };
-        if pull_request::foreign_commit(&self.repo, ticket)?.is_some() {
-            return Err(pull_request::moved_by_hand(ticket).into());
-        }
-        let (base, content) = match (&ticket.change, ticket.artifacts.get(artifact)) {
-            (Some(change), _) if run.line.in_tree(artifact) => {
-                (change.base.clone(), change.tree.to_string())
-            }
-            (_, Some(file)) => (self.tip(&ticket.target)?, file.to_string()),
-            _ => anyhow::bail!("ticket {id} waits at `{name}` with no `{artifact}`"),
-        };
-        run.note(EventKind::Person, format!("{signer} signed `{artifact}`"));
-        run.sign(SignOff {
-            ticket: id,
-            station: name,
-            base,
-            content,
-            signer,
-            at: Timestamp::now(),
-        });
-        Ok(Fact::Reported { verdict, red: None })
-    }
-
-    /// Gives approvals that were left in the queue their turn first.
-    fn work_queue_before(&self, ticket: &Ticket) -> Result<()> {
-        let queued = self.home.store.tickets(&self.name, Selection::In(State::Queued))?;
-        for earlier in queued.iter().flatten().take_while(|queued| queued.id != ticket.id) {
-            // One that another process has, or that cannot be loaded, is no reason to wait.
-            if earlier.target == ticket.target
-                && let Ok(Some(mut run)) = Run::take(self, &earlier.id, Duration::ZERO)
-                && run.ticket.state == State::Queued
-            {
-                run.begin(None)?;
-                self.finish(run, Fact::Iterated(None))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn finish(&self, mut run: Run<'_>, fact: Fact) -> Result<Ticket> {
+    pub(crate) fn finish(&self, mut run: Run<'_>, fact: Fact) -> Result<Ticket> {
         run.drive(fact)?;
         self.after(run)
     }
@@ -267,12 +197,13 @@ impl Factory {
             parent.begin(None)?;
             self.finish(parent, Fact::Iterated(None))?;
         }
-        self.collect_garbage_if_due();
+        // A failure here is no failure of the run. `admin gc` would report it.
+        let _ = self.sandbox.sweep().and_then(|()| self.collect_garbage_if_due());
         Ok(ticket)
     }
 }
 
-fn refuse_closed(ticket: &Ticket) -> Result<(), Problem> {
+pub(crate) fn refuse_closed(ticket: &Ticket) -> Result<(), Problem> {
     if ticket.state.is_closed() {
         return Err(Problem::usage(format!(
             "ticket {} is closed: {}",

@@ -57,7 +57,7 @@ pub(crate) fn publish(repo: &Repo, ticket: &Ticket, cleared: &Cleared) -> Result
         .hint(format!("switch to another branch there, then run `andon iterate {}`", ticket.id))
         .into());
     }
-    repo.swap_ref(&branch_ref(ticket), tip.as_ref(), commit)
+    repo.swap_own_ref(&branch_ref(ticket), tip.as_ref(), commit)
 }
 
 /// Deletes the branch, unless somebody is on it or has added to it.

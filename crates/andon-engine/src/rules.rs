@@ -34,6 +34,7 @@ impl Rules {
             pipeline: &self.pipeline,
             limits: self.limits,
             checked,
+            is_private: false,
         }
     }
 }

@@ -1,8 +1,12 @@
 //! One run of one ticket: decide, record, act, until a person is needed.
 
 mod change;
+mod excuses;
 mod gates;
+mod job;
 mod merge;
+mod outputs;
+mod pauses;
 mod split;
 mod station;
 
@@ -14,6 +18,7 @@ use andon_core::decide::{Fact, Place, Step, decide};
 use andon_core::id::{CommitId, TicketId};
 use andon_core::line::{Kind, Line, Station};
 use andon_core::problem::Problem;
+use andon_core::text::count;
 use andon_core::ticket::{self, SignOff, State, Ticket};
 use andon_core::usage::Usd;
 use andon_core::verdict::Outcome;
@@ -31,7 +36,7 @@ use crate::{Factory, Rules, explain, pull_request};
 enum Progress {
     Happened(Fact),
     /// A person or the children are needed. The text says what for.
-    Waits(String),
+    Waits(Outcome, String),
 }
 
 /// A ticket that this process holds the lock of.
@@ -118,6 +123,14 @@ impl<'f> Run<'f> {
         self.unrecorded.sign_off = Some(sign_off);
     }
 
+    /// Records waivers, which move the ticket nowhere.
+    pub fn record_waivers(&mut self) -> Result<()> {
+        if self.ticket.published.is_some() {
+            self.ticket.run.reason = self.pull_request_waits().1;
+        }
+        self.record(State::Waiting)
+    }
+
     /// Goes on from a fact until the run ends.
     pub fn drive(&mut self, mut fact: Fact) -> Result<()> {
         loop {
@@ -148,8 +161,8 @@ impl<'f> Run<'f> {
             };
             fact = match (progress, self.watch.stop().cloned()) {
                 (Ok(Progress::Happened(fact)), _) => fact,
-                (Ok(Progress::Waits(reason)), _) => {
-                    return self.end(State::Waiting, Outcome::Success, reason);
+                (Ok(Progress::Waits(outcome, reason)), _) => {
+                    return self.end(State::Waiting, outcome, reason);
                 }
                 (Err(_), Some(Stop::Cancelled(reason))) => return self.cancel(reason),
                 (Err(_), Some(Stop::Interrupted)) => {
@@ -169,13 +182,14 @@ impl<'f> Run<'f> {
             Kind::Agent { .. } | Kind::Command { .. } => self.attempt().map(Progress::Happened),
             Kind::Merge { .. } => self.merge().map(Progress::Happened),
             Kind::Split { line } => self.split(&line),
-            Kind::Ask { who } => {
-                Ok(Progress::Waits(format!("waits for a go-ahead from {}", who.join(" or "))))
-            }
+            Kind::Ask { who } => Ok(Progress::Waits(
+                Outcome::Success,
+                format!("waits for a go-ahead from {}", who.join(" or ")),
+            )),
             Kind::Sign { artifact } if self.line.in_tree(&artifact) => self.open_pull_request(),
             Kind::Sign { artifact } => {
                 self.artifact(&artifact)?;
-                Ok(Progress::Waits(format!("`{artifact}` waits for a sign-off")))
+                Ok(Progress::Waits(Outcome::Success, format!("`{artifact}` waits for a sign-off")))
             }
         }
     }
@@ -192,11 +206,18 @@ impl<'f> Run<'f> {
             Ok(cleared) => {
                 pull_request::publish(&self.factory.repo, &self.ticket, &cleared)?;
                 self.ticket.published = Some(cleared.change().commit.clone());
-                Ok(Progress::Waits(format!(
-                    "the pull request `{}` waits for a sign-off",
-                    self.ticket.branch()
-                )))
+                let (outcome, reason) = self.pull_request_waits();
+                Ok(Progress::Waits(outcome, reason))
             }
+        }
+    }
+
+    /// A pull request with findings that need a waiver is no success.
+    fn pull_request_waits(&self) -> (Outcome, String) {
+        let waits = format!("the pull request `{}` waits for a sign-off", self.ticket.branch());
+        match self.ticket.open_findings().count() {
+            0 => (Outcome::Success, waits),
+            open => (Outcome::Manual, format!("{waits} and {}", count(open, "waiver"))),
         }
     }
 
@@ -209,11 +230,15 @@ impl<'f> Run<'f> {
     }
 
     fn done_reason(&self) -> String {
-        match &self.ticket.merged {
-            Some(merged) => {
+        match (&self.ticket.change, &self.ticket.merged) {
+            (Some(_), _) => format!(
+                "the line has ended without a merge: its edits are at {}",
+                pull_request::work_ref(&self.ticket.id)
+            ),
+            (None, Some(merged)) => {
                 format!("merged into `{}` as {}", self.ticket.target, merged.commit.short())
             }
-            None => "the line has ended".to_owned(),
+            (None, None) => "the line has ended".to_owned(),
         }
     }
 

@@ -39,7 +39,12 @@ pub struct Standing {
     /// `null` if a model without a price took part.
     pub usd: Option<Usd>,
     pub usage: Usage,
+    /// What all of its runs used.
+    pub total: Usage,
+    /// What stops the change, less what is waived.
     pub findings: Vec<Finding>,
+    /// What is only shown to the signer.
+    pub notes: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// The commit of its pull request, or the one that it merged.
@@ -49,6 +54,20 @@ pub struct Standing {
 }
 
 impl Factory {
+    pub(crate) fn unmet_need<'a>(&self, ticket: &'a Ticket) -> Result<Option<&'a TicketId>> {
+        for needed in &ticket.needs {
+            if !self
+                .home
+                .store
+                .ticket(needed)?
+                .is_some_and(|needed| needed.is_ok_and(|needed| needed.state == State::Done))
+            {
+                return Ok(Some(needed));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn standing(&self, ticket: &Ticket) -> Result<Standing> {
         let (id, station) = (&ticket.id, station_of(ticket));
         let usage = self.home.store.spent(Account::Run(id, ticket.run.number))?;
@@ -67,7 +86,10 @@ impl Factory {
                 ("queued", "its process died".to_owned(), command("approve"))
             }
             (State::Queued, _) => ("queued", reason, command("approve")),
-            (State::New, _) => ("new", "not started".to_owned(), command("iterate")),
+            (State::New, _) => match self.unmet_need(ticket)? {
+                Some(needed) => ("new", format!("needs {needed} to be done first"), None),
+                None => ("new", "not started".to_owned(), command("iterate")),
+            },
             (State::Halted, _) => ("halted", reason, command("iterate")),
             (State::Waiting, Some(station)) => {
                 let next = if matches!(station.kind, Kind::Split { .. }) {
@@ -105,7 +127,15 @@ impl Factory {
             attempts: ticket.run.attempts,
             usd: usage.usd(),
             usage,
-            findings: ticket.gated.iter().flat_map(|gated| gated.findings.clone()).collect(),
+            total: self.home.store.spent(Account::Ticket(id))?,
+            findings: ticket.open_findings().cloned().collect(),
+            notes: ticket
+                .gated
+                .iter()
+                .flat_map(|gated| &gated.findings)
+                .filter(|finding| !finding.stops())
+                .cloned()
+                .collect(),
             branch: ticket.published.as_ref().map(|_| ticket.branch()),
             commit: ticket.published.clone().or_else(|| Some(merged?.commit.clone())),
             merged: merged.is_some(),

@@ -50,13 +50,11 @@ struct Shared {
     transcript: OnceLock<Option<File>>,
     /// The first cause that was seen. It holds even if the cord is let go a moment later.
     stop: OnceLock<Stop>,
-    _may_start_jobs: File,
 }
 
 impl Watch {
     pub fn new(factory: &Factory, ticket: &TicketId, run: u32) -> Result<Self> {
-        let (home, may_start_jobs) = (&factory.home, factory.home.lock_file(ANY_JOB)?);
-        may_start_jobs.lock_shared()?;
+        let home = &factory.home;
         Ok(Self(Arc::new(Shared {
             home: Arc::clone(home),
             observer: Arc::clone(&factory.observer),
@@ -66,7 +64,6 @@ impl Watch {
             log: append_to(home.log_file(ticket))?,
             transcript: OnceLock::new(),
             stop: OnceLock::new(),
-            _may_start_jobs: may_start_jobs,
         })))
     }
 
@@ -132,6 +129,12 @@ impl Watcher for Watch {
     fn begin(&self, title: &str) {
         self.log(format!("\n== run {}: {title}\n", self.0.run).as_bytes());
         self.0.observer.began(title);
+    }
+
+    fn permit(&self) -> Result<Box<dyn std::any::Any>> {
+        let running = self.0.home.lock_file(ANY_JOB)?;
+        running.lock_shared()?;
+        Ok(Box::new(running))
     }
 
     fn activity(&self, text: &str) {

@@ -7,9 +7,9 @@ use andon_core::id::TreeId;
 use anyhow::{Context, Result};
 use gix::attrs::search::{MetadataCollection, Outcome};
 use gix::bstr::BStr;
-use gix::filter::plumbing::Pipeline;
 use gix::filter::plumbing::pipeline::convert::{ToGitOutcome, ToWorktreeOutcome, to_worktree};
 use gix::filter::plumbing::pipeline::{CrlfRoundTripCheck, Options};
+use gix::filter::plumbing::{Pipeline, eol};
 use gix::glob::pattern::Case;
 
 use crate::objects::{Entry, Kind, bytes_of};
@@ -29,11 +29,23 @@ pub struct Filters<'repo> {
 impl<'repo> Filters<'repo> {
     /// The filters that the attributes files in `tree` ask for.
     pub fn new(repo: &'repo Repo, tree: &TreeId) -> Result<Self> {
+        Self::with(repo, tree, eol::Configuration::default())
+    }
+
+    /// The same, with the user's own settings for line ends, as their work tree has them.
+    pub(crate) fn as_configured(repo: &'repo Repo, tree: &TreeId) -> Result<Self> {
+        Self::with(repo, tree, gix::filter::Pipeline::options(&repo.gix())?.eol_config)
+    }
+
+    fn with(repo: &'repo Repo, tree: &TreeId, eol_config: eol::Configuration) -> Result<Self> {
         let mut collection = MetadataCollection::default();
         let no_files = std::iter::empty::<PathBuf>();
         let search = gix::attrs::Search::new_globals(no_files, &mut Vec::new(), &mut collection)?;
-        let options =
-            Options { crlf_roundtrip_check: CrlfRoundTripCheck::Skip, ..Options::default() };
+        let options = Options {
+            crlf_roundtrip_check: CrlfRoundTripCheck::Skip,
+            eol_config,
+            ..Options::default()
+        };
         let objects = repo.gix();
         let pipeline =
             Pipeline::new(gix::command::Context::default(), objects.object_hash(), options);
@@ -81,6 +93,18 @@ impl<'repo> Filters<'repo> {
                 _ => None,
             };
         Ok(converted.unwrap_or(file))
+    }
+
+    /// Whether the attributes call this file generated, as forges understand them.
+    pub fn is_generated(&mut self, path: &Path) -> Result<bool> {
+        self.read_folders_of(path)?;
+        let mut found = Outcome::default();
+        lookup(&self.search, &self.collection)(bytes_of(path), &mut found);
+        Ok(found.iter().map(|matched| matched.assignment).any(|attribute| {
+            ["linguist-generated", "gitlab-generated"].contains(&attribute.name.as_str())
+                && (attribute.state.is_set()
+                    && attribute.state.as_bstr().is_none_or(|value| value == "true"))
+        }))
     }
 
     // Outer folders first, because the list that was added last wins.

@@ -35,16 +35,13 @@ impl Repo {
         let folder = self.work_dir().unwrap_or(self.common_dir());
         program::output(git_in(folder).args(["add", "--force", "--", path]), b"")?;
         let commit = ["commit", "--quiet", "--only", "--message", message, "--", path];
-        program::output(git_in(folder).args(commit), b"").map(drop)
+        let mut git = if self.user().is_some() { git_in(folder) } else { git_as_andon(folder) };
+        program::output(git.args(commit), b"").map(drop)
     }
 
     /// Makes `folder` a new repository whose first commit on `main` holds its files.
     pub fn create(folder: &Path, message: &str) -> Result<Self> {
-        let git = |args: &[&str]| {
-            let mut git = git_in(folder);
-            git.args(["-c", &format!("user.name={NAME}"), "-c", &format!("user.email={EMAIL}")]);
-            program::output(git.args(["-c", "commit.gpgSign=false"]).args(args), b"")
-        };
+        let git = |args: &[&str]| program::output(git_as_andon(folder).args(args), b"");
         git(&["init", "--quiet", "--initial-branch=main"])?;
         git(&["add", "--all"])?;
         git(&["commit", "--quiet", "--message", message])?;
@@ -84,7 +81,7 @@ impl Repo {
         }
         let refusal = match self.holder(branch)? {
             None => {
-                let swapped = self.swap_ref(&format!("refs/heads/{branch}"), Some(from), to);
+                let swapped = self.swap_branch(branch, from, to);
                 swapped.err().map(|error| format!("{error:#}"))
             }
             Some((work_dir, git_dir)) => merge_in(&work_dir, &git_dir, branch, to)?,
@@ -95,6 +92,13 @@ impl Repo {
             _ => Landing::Overtaken,
         })
     }
+}
+
+fn git_as_andon(folder: &Path) -> std::process::Command {
+    let mut git = git_in(folder);
+    git.args(["-c", &format!("user.name={NAME}"), "-c", &format!("user.email={EMAIL}")]);
+    git.args(["-c", "commit.gpgSign=false"]);
+    git
 }
 
 fn merge_in(

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use andon_core::id::{CommitId, TreeId};
 use anyhow::Result;
-use gix::diff::blob::{Algorithm, Diff, InternedInput};
+use gix::diff::blob::{Algorithm, Diff, InternedInput, Token};
 use gix::diff::tree::recorder::Change;
 use gix::objs::TreeRefIter;
 
@@ -65,7 +65,7 @@ impl Repo {
     /// The diff as a person reads it. No attribute, driver or setting can hide a part of it.
     pub fn patch(&self, from: &CommitId, to: &CommitId) -> Result<String> {
         let options = ["-r", "-p", "-M", "--stat", "--no-color", "--no-ext-diff", "--no-textconv"];
-        let mut git = self.git_without_attributes();
+        let mut git = self.without_attributes(self.git());
         git.args(["-c", "core.quotePath=false", "diff-tree"]).args(options);
         let patch = crate::program::output(git.args([from.as_str(), to.as_str()]), b"")?;
         Ok(String::from_utf8_lossy(&patch).into_owned())
@@ -89,11 +89,10 @@ fn delta(change: Change) -> Delta {
     Delta { path: OsString::from_vec(path.into()).into(), before, after }
 }
 
-/// The lines that differ between two texts.
+/// The lines that differ between two texts, each with its number counted from 1.
 #[derive(Debug)]
 pub struct LineDiff<'text> {
-    pub removed: u64,
-    /// Each added line with its number, counted from 1.
+    pub removed: Vec<(u32, &'text [u8])>,
     pub added: Vec<(u32, &'text [u8])>,
 }
 
@@ -101,14 +100,17 @@ impl<'text> LineDiff<'text> {
     pub fn new(before: &'text [u8], after: &'text [u8]) -> Self {
         let input = InternedInput::new(before, after);
         let diff = Diff::compute(Algorithm::Histogram, &input);
-        let added = (0..).zip(&input.after).filter(|(index, _)| diff.is_added(*index));
+        let lines = |side: &[Token], differs: fn(&Diff, u32) -> bool| {
+            let differing = (0..).zip(side).filter(|(index, _)| differs(&diff, *index));
+            differing.map(|(index, token)| (index + 1, input.interner[*token])).collect()
+        };
         Self {
-            removed: diff.count_removals().into(),
-            added: added.map(|(index, token)| (index + 1, input.interner[*token])).collect(),
+            removed: lines(&input.before, Diff::is_removed),
+            added: lines(&input.after, Diff::is_added),
         }
     }
 
     pub fn changed(&self) -> u64 {
-        self.removed + self.added.len() as u64
+        (self.removed.len() + self.added.len()) as u64
     }
 }

@@ -5,6 +5,7 @@
 
 mod attributes;
 mod checkout;
+mod comparison;
 mod diff;
 mod history;
 mod index;
@@ -18,6 +19,7 @@ mod status;
 
 pub use attributes::{Filters, Ignores};
 pub use checkout::Landing;
+pub use comparison::{Comparison, Head};
 pub use diff::{Delta, LineDiff};
 pub use history::JobRepo;
 pub use index::{Written, update_index};

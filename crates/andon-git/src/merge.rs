@@ -21,7 +21,7 @@ impl Repo {
         // A stand-in whose parent is the base. Left to find the merge base itself, git would
         // bring back commits that were since removed from the target, and fail in a shallow clone.
         let target = self.commit(&self.tree_of(onto)?, &change.base, "target")?;
-        let mut git = self.git_without_attributes();
+        let mut git = self.without_attributes(self.git());
         git.args(["-c", "core.fsync=loose-object", "-c", "merge.conflictStyle=merge"])
             .args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"])
             .args([target.as_str(), change.commit.as_str()]);

@@ -51,10 +51,6 @@ impl Entry {
         matches!(self.kind, Kind::File | Kind::Executable)
     }
 
-    pub fn same_content(&self, other: &Self) -> bool {
-        self.id == other.id
-    }
-
     pub(crate) fn mode(&self) -> EntryKind {
         match self.kind {
             Kind::File => EntryKind::Blob,

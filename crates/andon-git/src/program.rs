@@ -41,11 +41,9 @@ impl Repo {
         git
     }
 
-    /// git with no diff or merge driver chosen by an attributes file.
-    pub(crate) fn git_without_attributes(&self) -> Command {
-        let mut git = self.git();
-        let nothing = gix::ObjectId::empty_tree(self.gix().object_hash());
-        git.env("GIT_ATTR_SOURCE", nothing.to_string())
+    /// git with no filter, diff or merge driver chosen by an attributes file.
+    pub(crate) fn without_attributes(&self, mut git: Command) -> Command {
+        git.env("GIT_ATTR_SOURCE", self.empty_tree().as_str())
             .args(["-c", "core.attributesFile=/dev/null"]);
         git
     }

@@ -2,9 +2,10 @@
 
 use andon_core::id::CommitId;
 use anyhow::{Context, Result};
-use gix::refs::transaction::{Change, LogChange, PreviousValue, RefEdit, RefLog};
+use gix::refs::transaction::{Change, LogChange, PreviousValue, RefEdit};
 
 use crate::objects::signature;
+use crate::program;
 use crate::repo::{Repo, oid};
 
 impl Repo {
@@ -53,40 +54,47 @@ impl Repo {
             .collect())
     }
 
-    /// Points a ref at `to`, whatever it held.
-    pub fn set_ref(&self, name: &str, to: &CommitId) -> Result<()> {
-        self.update_ref(name, PreviousValue::Any, to)
+    /// Points one of andon's own refs at `to`, whatever it held.
+    pub fn set_own_ref(&self, name: &str, to: &CommitId) -> Result<()> {
+        self.update_own_ref(name, &PreviousValue::Any, to)
     }
 
-    /// Points a ref at `to` only if it still holds `from`. `None` means that it does not exist.
-    pub fn swap_ref(&self, name: &str, from: Option<&CommitId>, to: &CommitId) -> Result<()> {
+    /// The same, but only if it still holds `from`. `None` means that it does not exist.
+    pub fn swap_own_ref(&self, name: &str, from: Option<&CommitId>, to: &CommitId) -> Result<()> {
         let expected = match from {
             Some(from) => PreviousValue::MustExistAndMatch(oid(from.as_str())?.into()),
             None => PreviousValue::MustNotExist,
         };
-        self.update_ref(name, expected, to)
+        self.update_own_ref(name, &expected, to)
     }
 
-    pub fn delete_ref(&self, name: &str) -> Result<()> {
-        if self.resolve(name)?.is_none() {
-            return Ok(());
-        }
-        self.edit_ref(
-            name,
-            Change::Delete { expected: PreviousValue::Any, log: RefLog::AndReference },
-        )
-    }
-
-    fn update_ref(&self, name: &str, expected: PreviousValue, to: &CommitId) -> Result<()> {
-        let log = LogChange { message: "andon".into(), ..LogChange::default() };
-        self.edit_ref(name, Change::Update { log, expected, new: oid(to.as_str())?.into() })?;
+    fn update_own_ref(&self, name: &str, expected: &PreviousValue, to: &CommitId) -> Result<()> {
+        let update = || {
+            let log = LogChange { message: "andon".into(), ..LogChange::default() };
+            let change =
+                Change::Update { log, expected: expected.clone(), new: oid(to.as_str())?.into() };
+            let edit = RefEdit { change, name: name.try_into()?, deref: false };
+            let (who, mut time) = (signature(), gix::date::parse::TimeBuf::default());
+            anyhow::Ok(self.gix().edit_references_as([edit], Some(who.to_ref(&mut time)))?)
+        };
+        // The caller holds the ticket, so a lock that outlasts git's wait is that of a killed andon.
+        let unlock =
+            || std::fs::remove_file(self.common_dir().join(format!("{name}.lock"))).is_ok();
+        let updated = update().or_else(|error| if unlock() { update() } else { Err(error) });
+        updated.with_context(|| format!("cannot update {name}"))?;
         crate::objects::flush(&self.common_dir().join(name))
     }
 
-    fn edit_ref(&self, name: &str, change: Change) -> Result<()> {
-        let edit = RefEdit { change, name: name.try_into()?, deref: false };
-        let (who, mut time) = (signature(), gix::date::parse::TimeBuf::default());
-        let edited = self.gix().edit_references_as([edit], Some(who.to_ref(&mut time)));
-        edited.map(drop).with_context(|| format!("cannot update {name}"))
+    // These two take locks that the user's own git needs. The git program outlives a killed
+    // andon, and so never leaves one behind.
+
+    pub(crate) fn swap_branch(&self, branch: &str, from: &CommitId, to: &CommitId) -> Result<()> {
+        let (mut git, name) = (self.git(), format!("refs/heads/{branch}"));
+        git.args(["-c", "core.fsync=reference", "update-ref", "-m", "andon", &name]);
+        program::output(git.args([to.as_str(), from.as_str()]), b"").map(drop)
+    }
+
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        program::output(self.git().args(["update-ref", "-d", name]), b"").map(drop)
     }
 }

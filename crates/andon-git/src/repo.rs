@@ -18,8 +18,14 @@ pub struct Repo {
 impl Repo {
     /// Opens the repository that holds `folder`.
     pub fn discover(folder: &Path) -> Result<Self> {
-        let mut repo = gix::discover(folder).map_err(|_| {
-            Problem::usage(format!("{} is not in a git repository", folder.display()))
+        let mut repo = gix::discover(folder).map_err(|error| {
+            let place = folder.display();
+            if folder.ancestors().any(|folder| folder.join(".git").exists()) {
+                return Problem::blocked(format!(
+                    "cannot open the repository of {place}: {error:#}"
+                ));
+            }
+            Problem::usage(format!("{place} is not in a git repository"))
                 .hint("go to your project, or start one with `git init` and a first commit")
         })?;
         // A replacement would let the tree that is read differ from the tree that is named.
@@ -57,6 +63,17 @@ impl Repo {
         let found = repo.find_commit(oid(commit.as_str())?);
         let found = found.with_context(|| format!("cannot read the commit {commit}"))?;
         Ok(TreeId::new(found.tree_id()?.to_string()))
+    }
+
+    pub fn empty_tree(&self) -> TreeId {
+        TreeId::new(gix::ObjectId::empty_tree(self.gix().object_hash()).to_string())
+    }
+
+    /// The commit that a revision such as `main` or `HEAD~2` stands for.
+    pub fn revision(&self, text: &str) -> Option<CommitId> {
+        let repo = self.gix();
+        let commit = repo.rev_parse_single(text).ok()?.object().ok()?.peel_to_commit().ok()?;
+        Some(CommitId::new(commit.id.to_string()))
     }
 
     /// The newest commit that both have in their history.

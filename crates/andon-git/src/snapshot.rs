@@ -26,7 +26,7 @@ impl Repo {
 }
 
 impl TreeSnapshot<'_> {
-    fn entry(&self, path: &str) -> Result<Option<Entry>> {
+    pub(crate) fn entry(&self, path: &str) -> Result<Option<Entry>> {
         if path.is_empty() {
             return Ok(Some(self.root));
         }

@@ -13,7 +13,7 @@ use crate::repo::Repo;
 const LARGE_INDEX: u64 = 1 << 20;
 
 /// A `git status` that is under way. Dropping it ends that process.
-pub struct Listing(Child);
+pub struct Listing(Option<Child>);
 
 /// The answer of a [`Listing`], for another thread to wait for.
 pub struct Uncommitted(ChildStdout);
@@ -42,13 +42,17 @@ impl Repo {
             let _ = rustix::process::setpriority_pgrp(Some(Pid::from_child(&child)), 19);
         }
         let answer = child.stdout.take().context("git has no output")?;
-        Ok((Listing(child), Uncommitted(answer)))
+        Ok((Listing(Some(child)), Uncommitted(answer)))
     }
 }
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        if let Some(mut git) = self.0.take() {
+            let _ = git.kill();
+            // At its low priority, even dying can take a while.
+            std::thread::spawn(move || git.wait());
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod control;
 pub mod init;
 mod seccomp;
 mod supervise;
+pub(crate) mod terminal;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

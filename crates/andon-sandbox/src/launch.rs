@@ -107,7 +107,7 @@ impl Sandbox {
         let jail =
             Jail { stdin: Some(input), time, ..self.furnish(job, &plan, workspace, ground)? };
         let mut attendant = self.attendant(job, plan, watcher, agent);
-        let ending = jail::run(&jail, &mut attendant)?;
+        let ending = attendant.run(&jail)?;
         let summary = attendant.session.map(Session::finish).unwrap_or_default();
         let (printed, said) = attendant.output.finish();
         let (message, failure) = said.map(|said| (said.message, said.failure)).unwrap_or_default();
@@ -139,7 +139,8 @@ impl Sandbox {
             ("PS1".into(), format!("{}:\\w$ ", job.owner)),
         ]);
         let jail = self.furnish(job, &plan, workspace, ground)?;
-        jail::run(&jail, &mut self.attendant(job, plan, watcher, None))
+        let _terminal = jail::terminal::Settings::save();
+        self.attendant(job, plan, watcher, None).run(&jail)
     }
 
     fn furnish<'a>(
@@ -256,6 +257,14 @@ struct Attending<'a> {
     watcher: &'a dyn Watcher,
     output: Output<'a>,
     session: Option<Session>,
+}
+
+impl Attending<'_> {
+    fn run(&mut self, jail: &Jail<'_>) -> Result<Ending> {
+        // In this order, whoever pulls the cord either waits for this job or keeps it from starting.
+        let _permit = self.watcher.permit()?;
+        if self.watcher.wants_stop() { Ok(Ending::Stopped) } else { jail::run(jail, self) }
+    }
 }
 
 impl Attendant for Attending<'_> {

@@ -16,5 +16,5 @@ pub use andon_broker::{Ask, Reach};
 pub use jail::init;
 pub use layers::files::{disk_usage, remove};
 pub use probe::Abilities;
-pub use sandbox::{Sandbox, Settings};
+pub use sandbox::{Sandbox, Settings, sweep};
 pub use warm::{Recipe, Warm, Warmed};

@@ -97,14 +97,17 @@ impl<'a> Output<'a> {
         let room = usize::try_from(LOG_HEAD.saturating_sub(self.log.total)).unwrap_or(usize::MAX);
         if room > 0 {
             self.watcher.log(&bytes[..bytes.len().min(room)]);
-            if !self.speaks_events {
-                let end = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(400)..]);
-                end.lines()
-                    .rfind(|line| !line.trim().is_empty())
-                    .inspect(|line| self.watcher.activity(line));
-            }
         }
         self.log.push(bytes);
+        if room > 0 && !self.speaks_events && bytes.contains(&b'\n') {
+            let start = self.log.bytes.len().saturating_sub(1000);
+            let end: Vec<u8> = self.log.bytes.range(start..).copied().collect();
+            let end = String::from_utf8_lossy(&end);
+            let whole_lines = end.rsplit_once('\n').map_or("", |(lines, _)| lines);
+            if let Some(line) = whole_lines.lines().rfind(|line| !line.trim().is_empty()) {
+                self.watcher.activity(line);
+            }
+        }
     }
 
     /// An excerpt of the log, and what the agent said if the job was one.

@@ -1,6 +1,6 @@
 //! One repository's place to run jobs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 
@@ -18,6 +18,9 @@ use crate::layers::collect::WorkTree;
 use crate::probe::{Abilities, Probe};
 use crate::view::View;
 use crate::workspace::{Salvage, Workspace};
+
+const JOBS: &str = "jobs";
+const LAYERS: &str = "layers";
 
 /// What the operator's side gives a [`Sandbox`].
 pub struct Settings<'a> {
@@ -62,7 +65,7 @@ impl Sandbox {
         private.extend([repo.common_dir()].into_iter().chain(repo.work_dir()).map(PathBuf::from));
         let machine = Machine::new(env);
         Ok(Self {
-            bases: Bases::new(dir.join("layers"))?,
+            bases: Bases::new(dir.join(LAYERS))?,
             view: View::new(grant, private, env, &machine),
             broker: Broker::new(env),
             providers: Providers::new(operator, env)?,
@@ -84,7 +87,7 @@ impl Sandbox {
     }
 
     pub(crate) fn jobs(&self) -> PathBuf {
-        self.dir.join("jobs")
+        self.dir.join(JOBS)
     }
 
     /// Runs a sandbox to see what it can do, or with `fresh` unset recalls an earlier answer.
@@ -139,11 +142,17 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Removes what no job is using. With `keep_warm`, each branch keeps its warm base.
-    pub fn sweep(&self, keep_warm: bool) -> Result<()> {
-        Workspace::sweep(&self.jobs())?;
-        self.bases.sweep(keep_warm)
+    /// Removes what no job is using, but for each branch's warm base.
+    pub fn sweep(&self) -> Result<()> {
+        sweep(&self.dir, true)
     }
+}
+
+/// Removes what no job is using from one repository's folder. With `keep_warm`, each branch keeps
+/// its warm base.
+pub fn sweep(dir: &Path, keep_warm: bool) -> Result<()> {
+    Workspace::sweep(&dir.join(JOBS))?;
+    Bases::new(dir.join(LAYERS))?.sweep(keep_warm)
 }
 
 impl Drop for Sandbox {

@@ -1,12 +1,13 @@
 //! A warm base, and the jobs that run on it.
 
 mod build;
+mod restore;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use andon_core::config::{Limits, Pipeline};
-use andon_core::id::CommitId;
+use andon_core::id::{CommitId, TreeId};
 use andon_core::job::{Ending, Executor, Job, JobResult, Watcher};
 use andon_git::{JobRepo, update_index};
 use anyhow::{Result, ensure};
@@ -19,8 +20,7 @@ use crate::layers::top::{Checkout, Stamp};
 use crate::layers::{Mode, PARTS};
 use crate::workspace::{HISTORY, Salvage, Workspace};
 
-/// What a warm base is made from. `commit` must be a commit of the target branch, because
-/// whatever its `setup` and checks leave behind is shared with later jobs.
+/// What a warm base is made from.
 pub struct Recipe<'a> {
     pub branch: &'a str,
     pub commit: &'a CommitId,
@@ -28,6 +28,9 @@ pub struct Recipe<'a> {
     pub limits: Limits,
     /// Whether the checks must have run on it.
     pub checked: bool,
+    /// Must be set unless the commit is the target branch's, because what `setup` and the checks
+    /// leave behind is otherwise shared with later jobs.
+    pub is_private: bool,
 }
 
 pub enum Warmed<'a> {
@@ -149,6 +152,12 @@ impl Executor for Warm<'_> {
 }
 
 impl Sandbox {
+    /// Whether `setup` may give something else on one tree than on the other.
+    pub fn changes_setup(&self, pipeline: &Pipeline, from: &TreeId, to: &TreeId) -> Result<bool> {
+        Ok(pipeline.setup.is_some()
+            && build::changes_setup(pipeline, &self.repo.deltas(Some(from), to)?)?)
+    }
+
     /// The layers to mount under a job on this base.
     fn lowers(&self, base: &Base) -> Vec<PathBuf> {
         let tiers = base.tiers().filter(|_| base.mode == Mode::Overlay);

@@ -64,6 +64,8 @@ pub struct Scope {
     artifacts: PathSet,
     /// Paths that an earlier station locked, each with that station's name.
     pub locked: BTreeMap<String, String>,
+    /// Unset for a person's change, whose protected paths are left to their code owners.
+    pub protects: bool,
 }
 
 impl Scope {
@@ -79,6 +81,7 @@ impl Scope {
             write_set: write_set.map(PathSet::allowing).transpose()?,
             artifacts: PathSet::allowing(artifacts)?,
             locked: BTreeMap::new(),
+            protects: true,
         })
     }
 
@@ -90,7 +93,7 @@ impl Scope {
             Some(Finding::at("protected-path", path, message))
         } else if self.artifacts.contains(path) {
             None
-        } else if self.is_protected(path) {
+        } else if self.protects && self.is_protected(path) {
             Some(Finding::at("protected-path", path, "only a person may change this file"))
         } else {
             let outside = self.write_set.as_ref().is_some_and(|allowed| !allowed.contains(path));

@@ -2,4 +2,5 @@
 
 pub mod components;
 pub mod model;
+pub mod releases;
 pub mod world;

@@ -41,6 +41,19 @@ pub enum Command {
         /// Sign only if the change is still this commit
         #[arg(long)]
         commit: Option<String>,
+        /// Also waive every finding that `review` lists, for this reason
+        #[arg(long, value_name = "REASON")]
+        waive: Option<String>,
+    },
+    /// Accept findings of a ticket's pull request
+    Waive {
+        ticket: String,
+        /// Their ids, as `review` shows them
+        #[arg(required = true)]
+        findings: Vec<String>,
+        /// Why they are right
+        #[arg(long)]
+        reason: String,
     },
     /// Refuse a ticket's change
     Reject { ticket: String, reason: Option<String> },
@@ -66,6 +79,10 @@ pub enum Command {
         #[arg(long)]
         transcript: bool,
     },
+    /// Find weakened checks, secrets and broken rules in a diff
+    Scan(Scan),
+    /// List the projects that a diff touches, and all that depend on them
+    Affected(Range),
     /// Pull the cord: end every job, and start none
     Stop { reason: Option<String> },
     /// Let go of the cord, and lift the pause of every provider
@@ -114,11 +131,56 @@ pub struct Run {
     /// The line to take
     #[arg(long, value_name = "NAME", default_value = DEFAULT_LINE)]
     pub line: String,
-    /// A path that the ticket may touch; by default, any that is not protected
+    /// A path or project that the ticket may touch; by default, any that is not protected
     #[arg(long, value_name = "GLOB")]
     pub write: Vec<Glob>,
     #[command(flatten)]
     pub base: Base,
+}
+
+#[derive(clap::Args)]
+pub struct Range {
+    /// What to compare with; by default, the default branch, or on that branch its last commit
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// The commit to judge; by default, the work tree with its untracked files
+    #[arg(long, value_name = "REV")]
+    pub head: Option<String>,
+    /// Judge what is staged
+    #[arg(long, conflicts_with = "head")]
+    pub staged: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Scan {
+    #[command(flatten)]
+    pub range: Range,
+    /// Who made the change; a person's protected paths are left to code owners
+    #[arg(long, value_name = "WHO", default_value = "agent")]
+    pub by: Author,
+    /// A path or project that the change may touch; by default, any
+    #[arg(long, value_name = "GLOB")]
+    pub write: Vec<Glob>,
+    /// How to print the findings
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Answer an agent's stop hook, so that it cannot finish with open findings
+    #[arg(long, conflicts_with = "format")]
+    pub hook: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Author {
+    Agent,
+    Person,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Sarif,
+    Github,
 }
 
 #[derive(Subcommand)]

@@ -7,6 +7,7 @@ mod init;
 mod lines;
 mod logs;
 mod review;
+mod scan;
 mod status;
 mod work;
 
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use andon_core::id::TicketId;
 use andon_core::problem::Problem;
-use andon_engine::{Factory, Home};
+use andon_engine::{Approval, Factory, Home};
 use anyhow::Result;
 use serde::Serialize;
 
@@ -41,7 +42,16 @@ pub fn dispatch(args: Args) -> Result<Exit> {
     let exit = match args.command {
         Command::Run(run) => work::run(&context, run),
         Command::Iterate { ticket, text, usd } => work::iterate(&context, &ticket, text, usd),
-        Command::Approve { ticket, commit } => work::approve(&context, &ticket, commit.as_deref()),
+        Command::Approve { ticket, commit, waive } => work::approve(
+            &context,
+            &ticket,
+            Approval { commit: commit.as_deref(), waive: waive.as_deref() },
+        ),
+        Command::Waive { ticket, findings, reason } => {
+            work::waive(&context, &ticket, &findings, &reason)
+        }
+        Command::Scan(args) => scan::scan(&context, &args),
+        Command::Affected(range) => scan::affected(&context, &range),
         Command::Reject { ticket, reason } => work::reject(&context, &ticket, reason.as_deref()),
         Command::Ticket(Ticket::Cancel { ticket }) => work::cancel(&context, &ticket),
         Command::Ticket(Ticket::Shell { ticket }) => work::shell(&context, &ticket),

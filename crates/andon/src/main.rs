@@ -3,6 +3,7 @@
 mod args;
 mod built_in;
 mod commands;
+mod findings;
 mod print;
 mod progress;
 
@@ -40,6 +41,7 @@ impl From<Cause> for Exit {
         match cause {
             Cause::Usage => Self::Usage,
             Cause::Blocked => Self::Blocked,
+            Cause::Manual => Self::Manual,
         }
     }
 }

@@ -78,3 +78,8 @@ pub fn quoted(path: &std::path::Path) -> String {
     let path = path.to_string_lossy();
     shlex::try_quote(&path).map_or_else(|_| path.to_string(), std::borrow::Cow::into_owned)
 }
+
+/// The terminal's columns, or a width that suits a log.
+pub fn width() -> usize {
+    console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns.into())
+}

@@ -21,6 +21,8 @@ const FREE_LINES: u64 = 20;
 pub struct Progress {
     started: Instant,
     interrupted: Arc<AtomicBool>,
+    /// Whether the next signal ends andon at once.
+    is_impatient: Arc<AtomicBool>,
     state: Mutex<State>,
 }
 
@@ -36,13 +38,22 @@ struct State {
 
 impl Progress {
     pub fn new() -> Self {
-        Self { started: Instant::now(), interrupted: Arc::default(), state: Mutex::default() }
+        Self {
+            started: Instant::now(),
+            interrupted: Arc::default(),
+            is_impatient: Arc::default(),
+            state: Mutex::default(),
+        }
     }
 
     /// From now on Ctrl-C ends the job in good order. A second one ends andon at once.
     pub fn catch_signals(&self) -> std::io::Result<()> {
         for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register_conditional_default(signal, Arc::clone(&self.interrupted))?;
+            signal_hook::flag::register_conditional_default(
+                signal,
+                Arc::clone(&self.is_impatient),
+            )?;
+            signal_hook::flag::register(signal, Arc::clone(&self.is_impatient))?;
             signal_hook::flag::register(signal, Arc::clone(&self.interrupted))?;
         }
         Ok(())
@@ -64,6 +75,14 @@ impl Progress {
             Some(bar) => bar.suspend(body),
             None => body(),
         }
+    }
+
+    /// Puts a question to the person. Ctrl-C there is no answer, and ends andon at once.
+    pub fn ask<T>(&self, question: impl FnOnce() -> T) -> T {
+        let before = self.is_impatient.swap(true, Ordering::SeqCst);
+        let answer = self.suspend(question);
+        self.is_impatient.store(before, Ordering::SeqCst);
+        answer
     }
 
     pub fn warn(&self, text: &str) {

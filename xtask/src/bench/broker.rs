@@ -79,7 +79,7 @@ fn cord(world: &World) {
         eventually("all agents run", || {
             world.sh(&format!("grep -lx {mark} ../andon/logs/* | wc -l")) == "16"
         });
-        own.time(world, world.command(&world.binary).arg("stop"), 0).says("no job is running");
+        own.time(world, world.command(&world.binary).arg("stop"), &[0]).says("no job is running");
         for run in runs {
             run.wait().exits(3);
         }

@@ -11,14 +11,15 @@ use andon_testkit::world::{Done, Running, World};
 pub struct Sample(pub Vec<f64>);
 
 impl Sample {
-    /// Times one command, which must exit with `code`. The disk is flushed first, so that
+    /// Times one command, which must exit with one of `codes`. The disk is flushed first, so that
     /// neither side pays for what the other wrote.
-    pub fn time(&mut self, world: &World, command: &mut Command, code: i32) -> Done {
+    pub fn time(&mut self, world: &World, command: &mut Command, codes: &[i32]) -> Done {
         world.sh("sync");
         let started = Instant::now();
         let done = Done::of(command);
         self.0.push(started.elapsed().as_secs_f64() * 1000.0);
-        done.exits(code)
+        assert!(done.code.is_some_and(|code| codes.contains(&code)), "{done:?}");
+        done
     }
 
     pub fn median(&self) -> f64 {

@@ -23,16 +23,11 @@ struct Project {
 }
 
 impl Project {
-    /// Files of about 1 kB, 50 to a folder, packed as after a clone, and with a warm base.
+    /// Packed as after a clone, and with a warm base.
     fn new(andon: &Path, files: usize) -> Self {
         let mut project =
             Self { world: World::new(andon), files, random: fastrand::Rng::with_seed(1) };
-        for number in 0..files {
-            let lines: Vec<String> = (0..40)
-                .map(|line| format!("value_{line} = {}\n", project.random.u64(..)))
-                .collect();
-            project.world.write(path(number), lines.concat());
-        }
+        add_files(&project.world, files);
         project.world.write("factory/pipeline.yml", PIPELINE).commit();
         project.world.sh("git gc -q; sleep 1; git status");
         project.ticket(&mut Sample::default());
@@ -46,7 +41,7 @@ impl Project {
     fn ticket(&mut self, sample: &mut Sample) -> String {
         let (file, world) = (self.any_file(), &self.world);
         sample
-            .time(world, world.command(&world.binary).args(["run", "--json", &file]), 0)
+            .time(world, world.command(&world.binary).args(["run", "--json", &file]), &[0])
             .field("ticket")
     }
 
@@ -67,6 +62,16 @@ impl Project {
     }
 }
 
+/// Files of about 1 kB, 50 to a folder.
+pub fn add_files(world: &World, files: usize) {
+    let mut random = fastrand::Rng::with_seed(1);
+    for number in 0..files {
+        let lines: Vec<String> =
+            (0..40).map(|line| format!("value_{line} = {}\n", random.u64(..))).collect();
+        world.write(path(number), lines.concat());
+    }
+}
+
 fn path(number: usize) -> String {
     format!("package{}/module{}/file{number}.py", number / 1000, number / 50 % 20)
 }
@@ -80,7 +85,7 @@ pub fn small(andon: &Path) -> Result<()> {
     let (mut own, mut peer) = (Sample::default(), Sample::default());
     for _ in 0..21 {
         project.ticket(&mut own);
-        peer.time(&project.world, project.world.command(&srt).arg("true"), 0);
+        peer.time(&project.world, project.world.command(&srt).arg("true"), &[0]);
     }
     ratio("100 files: a ticket, against `srt true`", &own, &peer, 3.0);
     Ok(())
@@ -95,7 +100,7 @@ pub fn large(andon: &Path) {
         let script = format!(
             "git worktree add -q -b peer{round} ../peer; cd ../peer; echo edited >> {file}; git commit -qam edit; cd -; git worktree remove ../peer"
         );
-        peer.time(&project.world, project.world.command("sh").args(["-ec", &script]), 0);
+        peer.time(&project.world, project.world.command("sh").args(["-ec", &script]), &[0]);
         for _ in 0..3 {
             project.commit();
             project.ticket(&mut moved);
@@ -107,7 +112,7 @@ pub fn large(andon: &Path) {
     for _ in 0..21 {
         let (file, world) = (project.any_file(), &project.world);
         let run = format!("{} run {file}", world.binary.display());
-        listed.time(world, world.command("script").args(["-qec", &run, "/dev/null"]), 0);
+        listed.time(world, world.command("script").args(["-qec", &run, "/dev/null"]), &[0]);
     }
     ratio("... on a terminal, where it also waits for `git status`", &listed, &peer, 25.0);
 

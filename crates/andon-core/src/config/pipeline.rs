@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::LimitsFile;
+use super::{Boundary, DeclaredProject, LimitsFile};
 use crate::paths::Glob;
 use crate::problem::Problem;
 use crate::yaml;
@@ -25,6 +25,9 @@ pub struct Pipeline {
     /// Files that make `setup` run again when they change, besides manifests, lock files and
     /// files that the command names.
     pub setup_inputs: Vec<Glob>,
+    /// Folders that a check builds and that may stay in the warm base, besides those that mark
+    /// themselves as caches. Their tool must notice a source file that has gone.
+    pub caches: Vec<Glob>,
     /// The project's own checks by name. They run in this order, and each must exit 0.
     pub checks: IndexMap<String, Script>,
     /// Commands by name, for `command` stations.
@@ -33,6 +36,12 @@ pub struct Pipeline {
     pub env: BTreeMap<String, String>,
     /// Paths that no agent may change, besides the built-in ones.
     pub protected: Vec<Glob>,
+    /// Projects by name, besides those that workspace files declare.
+    pub projects: BTreeMap<String, DeclaredProject>,
+    /// Dependencies between projects that a change may not add.
+    pub boundaries: Vec<Boundary>,
+    /// The SPDX licences that a new package may have. An empty list allows all.
+    pub licences: Vec<String>,
     /// Bounds on a run, within the operator's caps.
     pub limits: LimitsFile,
 }

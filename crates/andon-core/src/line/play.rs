@@ -65,8 +65,7 @@ pub fn all_passing(line: &Line, attempts: u32) -> Vec<Move> {
 }
 
 fn fact(word: &str) -> Fact {
-    let failure =
-        |text: &str| Failure { summary: text.into(), detail: text.into(), signature: None };
+    let failure = |text: &str| Failure::plain(text.to_owned());
     match word {
         "red" => Fact::Reported { verdict: Verdict::pass(), red: Some(failure("a gate is red")) },
         "conflict" => Fact::SentBack(failure("the change conflicts with its target")),

@@ -44,7 +44,7 @@ impl Run<'_> {
             .is_none_or(|old| (&old.base, &old.tree) != (base, &tree))
         {
             let change = self.commit(base, tree)?;
-            repo.set_ref(&pull_request::work_ref(&self.ticket.id), &change.commit)?;
+            repo.set_own_ref(&pull_request::work_ref(&self.ticket.id), &change.commit)?;
             self.ticket.change = Some(change);
         }
         Ok(())
@@ -103,7 +103,7 @@ impl Run<'_> {
             self.set_change(&rules.commit, tree.clone())?;
         } else {
             let refused = self.commit(&rules.commit, tree.clone())?;
-            repo.set_ref(&pull_request::refused_ref(&self.ticket.id), &refused.commit)?;
+            repo.set_own_ref(&pull_request::refused_ref(&self.ticket.id), &refused.commit)?;
             self.set_change(&rules.commit, editor.finish()?)?;
         }
         Ok(breaches)
@@ -163,12 +163,35 @@ impl Run<'_> {
             ))
             .into());
         };
-        self.set_change(&base, repo.tree_of(&theirs)?)?;
+        let (rules, tree) =
+            (self.factory.rules_at(&self.ticket.target, base.clone())?, repo.tree_of(&theirs)?);
+        let scope = self.scope(&rules, &self.line.stations)?;
+        if let Some(breach) = repo
+            .changed_files(Some(&rules.tree), &tree)?
+            .iter()
+            .find_map(|file| scope.judge(&file.name()))
+        {
+            let (branch, path) = (self.ticket.branch(), breach.path.unwrap_or_default());
+            return Err(Problem::blocked(format!(
+                "your commits on `{branch}` change {path}, which this ticket may not"
+            ))
+            .hint(format!(
+                "take that edit off the branch, and commit it to `{}` yourself",
+                rules.branch
+            ))
+            .into());
+        }
+        self.set_change(&base, tree)?;
         self.note(
             EventKind::Person,
             format!("took over {} from `{}`", theirs.short(), self.ticket.branch()),
         );
-        self.ticket.published = Some(theirs);
+        (self.ticket.published, self.ticket.ungated) = (Some(theirs), None);
+        // Whoever has read or signed the change since it was written must see it again.
+        let passed = &self.line.stations[..=self.ticket.place.station];
+        if let Some(writer) = passed.iter().rposition(|station| self.line.writes_tree(station)) {
+            self.ticket.place.station = self.ticket.place.station.min(writer + 1);
+        }
         Ok(())
     }
 }

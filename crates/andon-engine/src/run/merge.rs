@@ -11,6 +11,7 @@ use andon_store::EventKind;
 use anyhow::{Context, Result};
 
 use super::Run;
+use super::excuses::Defence;
 use crate::{Rules, pull_request};
 
 /// How often the target may move during testing before the ticket is left for later.
@@ -40,7 +41,7 @@ impl Run<'_> {
                 Ok(same) if same.tree == rules.tree => {
                     return Ok(self.landed(Change { commit: rules.commit.clone(), ..same }));
                 }
-                Ok(candidate) => self.clear(&rules, candidate)?,
+                Ok(candidate) => self.clear(&rules, candidate, Defence::WaiversOnly)?,
                 Err(conflict) => Err(conflict),
             };
             let change = match candidate {
@@ -91,7 +92,7 @@ impl Run<'_> {
         let summary =
             format!("the change conflicts with `{}` in {}", rules.branch, files.join(", "));
         self.note(EventKind::Red, summary.clone());
-        Ok(Err(Failure { detail: summary.clone(), summary, signature: None }))
+        Ok(Err(Failure::plain(summary)))
     }
 
     fn landed(&mut self, change: Change) -> Fact {

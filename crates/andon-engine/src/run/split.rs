@@ -4,7 +4,7 @@ use andon_core::decide::{DROPPED, Fact, Failure};
 use andon_core::paths::Glob;
 use andon_core::text::{count, plain};
 use andon_core::ticket::{Request, State, Ticket, checked_text};
-use andon_core::verdict::Verdict;
+use andon_core::verdict::{Outcome, Verdict};
 use andon_store::EventKind;
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
@@ -36,8 +36,7 @@ impl Run<'_> {
                 Ok(children) => children,
                 Err(error) => {
                     let summary = format!("`{name}` is not a list of tickets: {error:#}");
-                    let failure = Failure { detail: summary.clone(), summary, signature: None };
-                    return Ok(Progress::Happened(Fact::SentBack(failure)));
+                    return Ok(Progress::Happened(Fact::SentBack(Failure::plain(summary))));
                 }
             };
             self.ticket.children = children.iter().map(|child| child.id.clone()).collect();
@@ -59,7 +58,10 @@ impl Run<'_> {
             }
             None if open.is_empty() => Verdict::pass(),
             None => {
-                return Ok(Progress::Waits(format!("waits for its children: {}", open.join(", "))));
+                return Ok(Progress::Waits(
+                    Outcome::Success,
+                    format!("waits for its children: {}", open.join(", ")),
+                ));
             }
         };
         self.ticket.children.clear();
@@ -107,6 +109,7 @@ impl Run<'_> {
                 child.needs.push(earlier.id.clone());
             }
             (child.parent, child.artifacts) = (Some(parent.id.clone()), parent.artifacts.clone());
+            child.signed.clone_from(&parent.signed);
             children.push(child);
         }
         Ok(children)

@@ -48,6 +48,10 @@ pub(crate) struct Base {
     pub stamp: u64,
     /// Ignore rules for what `setup` made and for caches.
     pub excludes: BTreeSet<String>,
+    /// The same for what the tree's own rules ignore.
+    pub ignored: BTreeSet<String>,
+    /// Whether its commit is a ticket's, so that no other job may use it.
+    pub is_private: bool,
     pub tags: String,
     pub history_ends: Vec<String>,
     /// The boot in which it was made, unless it was flushed to disk and so outlives a power cut.
@@ -115,14 +119,16 @@ impl Bases {
             .collect())
     }
 
-    /// Every finished base, newest first.
+    /// Every finished base that may be shared, newest first.
     pub fn list(&self) -> Result<Vec<Base>> {
         let boot = boot();
         let read = |name: &String| {
             serde_json::from_slice(&fs::read(self.layer(name).join(RECORD)).ok()?).ok()
         };
         let mut bases: Vec<Base> = self.names()?.iter().filter_map(read).collect();
-        bases.retain(|base| base.boot.as_ref().is_none_or(|made_in| *made_in == boot));
+        bases.retain(|base| {
+            !base.is_private && base.boot.as_ref().is_none_or(|made_in| *made_in == boot)
+        });
         bases.sort_by_key(|base| std::cmp::Reverse(base.made));
         Ok(bases)
     }
@@ -184,7 +190,7 @@ impl Bases {
         }
         // Flushing costs more than making a small layer again after a restart.
         base.boot = Some(boot());
-        if draft.started.elapsed() > Duration::from_secs(1) {
+        if !base.is_private && draft.started.elapsed() > Duration::from_secs(1) {
             rustix::fs::syncfs(&draft.lock)?;
             base.boot = None;
         }

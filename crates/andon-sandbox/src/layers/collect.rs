@@ -43,6 +43,11 @@ pub(crate) enum Edit<'a> {
     Cache {
         path: &'a Path,
     },
+    /// A new file or folder that a rule ignores.
+    Ignored {
+        path: &'a Path,
+        is_cache: bool,
+    },
 }
 
 /// A file or link in a work tree.
@@ -75,7 +80,7 @@ impl WorkTree<'_> {
                     editor.set(path, None);
                     return Ok(());
                 }
-                Edit::Cache { .. } => return Ok(()),
+                Edit::Cache { .. } | Edit::Ignored { .. } => return Ok(()),
                 Edit::Changed { path, was, found } => (path, Some(was), found),
                 Edit::Added { path, found, .. } => (path, None, found),
             };
@@ -162,6 +167,9 @@ impl Walk<'_> {
         let mut tracked =
             folder.tracked.map(|entry| repo.children(&entry)).transpose()?.unwrap_or_default();
 
+        if folder.tracked.is_none() && is_cache(&full) {
+            return (self.on_edit)(Edit::Cache { path: folder.path });
+        }
         let ignore_file = OsString::from(".gitignore");
         let rules = match tracked.get(&ignore_file).filter(|entry| entry.is_file()) {
             Some(entry) if !folder.whole && !present.contains_key(&ignore_file) => {
@@ -172,14 +180,6 @@ impl Walk<'_> {
         if let Some(rules) = &rules {
             self.ignores.add(folder.path, rules)?;
         }
-        let ignores_itself =
-            || rules.is_some() && self.ignores.ignores(&folder.path.join(&ignore_file), false);
-        if folder.tracked.is_none()
-            && (present.contains_key(&OsString::from("CACHEDIR.TAG")) || ignores_itself())
-        {
-            return (self.on_edit)(Edit::Cache { path: folder.path });
-        }
-
         for (name, metadata) in &present {
             self.entry(
                 folder,
@@ -218,7 +218,10 @@ impl Walk<'_> {
         let root = parent.new_root.unwrap_or(path);
         let found = Found { full, kind, size: metadata.len() };
         match was {
-            None if ignored => Ok(()),
+            None if ignored => (self.on_edit)(Edit::Ignored {
+                path,
+                is_cache: kind == Kind::Folder && is_cache(full),
+            }),
             _ if kind == Kind::Folder && path.iter().count() > DEEPEST => {
                 self.too_deep.push(path.to_owned());
                 Ok(())
@@ -250,6 +253,15 @@ impl Walk<'_> {
         };
         Ok(repo.entry_for(found.kind, &blob)? == *was || untouched(&mut self.filters)?)
     }
+}
+
+/// Tools mark a cache with a tag, or with an ignore file that hides all of it.
+fn is_cache(folder: &Path) -> bool {
+    let rules = read_regular(&folder.join(".gitignore"), 1000).ok().flatten().unwrap_or_default();
+    let rules = String::from_utf8_lossy(&rules);
+    let mut rules = rules.lines().filter(|rule| !rule.is_empty() && !rule.starts_with('#'));
+    folder.join("CACHEDIR.TAG").symlink_metadata().is_ok()
+        || (rules.next(), rules.next()) == (Some("*"), None)
 }
 
 /// `None` for what git cannot hold: whiteouts, pipes, sockets and devices.

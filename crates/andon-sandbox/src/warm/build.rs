@@ -7,15 +7,15 @@ use std::time::{Duration, SystemTime};
 use andon_core::config::Pipeline;
 use andon_core::id::{TreeId, short_digest};
 use andon_core::job::{Ending, Job, JobResult, Task, Watcher};
-use andon_core::paths::{PathSet, file_name};
-use andon_git::{Delta, Entry, JobRepo, Kind, update_index};
+use andon_core::paths::{Glob, PathSet, file_name};
+use andon_git::{Delta, Entry, JobRepo, update_index};
 use anyhow::{Context, Result, anyhow};
 
+use super::restore::Restore;
 use super::{Recipe, Warm, Warmed};
 use crate::Sandbox;
 use crate::launch::Ground;
 use crate::layers::bases::{Base, Bases, Draft, Held, Tier, take_merged};
-use crate::layers::collect::{Edit, WorkTree};
 use crate::layers::files::move_contents;
 use crate::layers::top::{Checkout, Stamp};
 use crate::layers::{Mode, PARTS};
@@ -40,8 +40,17 @@ impl Sandbox {
                 &pipeline.setup_inputs,
                 seen,
             ))?]),
-            checks: short_digest(pipeline.checks.values().map(|check| &check.run)),
+            checks: short_digest(
+                pipeline
+                    .checks
+                    .values()
+                    .map(|check| &*check.run)
+                    .chain(pipeline.caches.iter().map(Glob::as_str)),
+            ),
         };
+        if recipe.is_private {
+            return builder.build();
+        }
         if let Some(held) = builder.finished()? {
             return Ok(Warmed::Ready(builder.hand_over(held)));
         }
@@ -52,7 +61,7 @@ impl Sandbox {
             return Ok(Warmed::Ready(builder.hand_over(held)));
         }
         let warmed = builder.build();
-        self.sweep(true)?;
+        self.sweep()?;
         warmed
     }
 }
@@ -74,7 +83,7 @@ struct Rising {
     base: Base,
     /// The tiers that it will swallow.
     merged: Vec<Tier>,
-    /// Files that no layer below has. A job that deletes one leaves no whiteout.
+    /// The files that its commit adds to the layers below.
     added: Vec<(PathBuf, Entry)>,
     below: Held,
 }
@@ -113,11 +122,13 @@ impl<'sandbox> Builder<'sandbox, '_> {
         let turn = File::create(
             self.sandbox.dir.join(format!("warming-{}", short_digest([self.recipe.branch]))),
         )?;
+        if turn.try_lock().is_err() {
+            self.watcher.activity("waiting for another run to warm the base");
+        }
         while turn.try_lock().is_err() {
             if self.watcher.wants_stop() {
                 return Ok(None);
             }
-            self.watcher.activity("waiting for another run to warm the base");
             std::thread::sleep(Duration::from_millis(10));
         }
         Ok(Some(turn))
@@ -191,6 +202,8 @@ impl<'sandbox> Builder<'sandbox, '_> {
             green: None,
             stamp: stamp.seconds(),
             excludes: std::collections::BTreeSet::new(),
+            ignored: std::collections::BTreeSet::new(),
+            is_private: self.recipe.is_private,
             tags: String::new(),
             history_ends: self.history_ends.clone(),
             boot: None,
@@ -223,6 +236,7 @@ impl<'sandbox> Builder<'sandbox, '_> {
             base.stamp = stamp.seconds();
         }
         self.recipe.branch.clone_into(&mut base.branch);
+        base.is_private = self.recipe.is_private;
         let added = deltas.iter().filter(|delta| delta.before.is_none() && !delta.is_folder());
         let added = added.filter_map(|delta| Some((delta.path.clone(), delta.after?))).collect();
         Ok(Rising { draft, base, merged, added, below })
@@ -264,7 +278,10 @@ impl<'sandbox> Builder<'sandbox, '_> {
         is_setup: bool,
     ) -> Result<JobResult> {
         let (sandbox, commit, draft) = (self.sandbox, self.recipe.commit, &rising.draft);
-        self.watcher.begin(&format!("{name} on the base"));
+        self.watcher.begin(&format!(
+            "{name} on the {}",
+            if self.recipe.is_private { "change" } else { "base" }
+        ));
         let task = Task::Script(script.to_owned());
         let job = Job::on_base(&format!("base-{}", draft.name), commit, task, self.recipe.limits);
         let workspace = Workspace::create(&sandbox.jobs().join(&job.owner))?;
@@ -293,52 +310,17 @@ impl<'sandbox> Builder<'sandbox, '_> {
         let result = sandbox.launch(&job, &workspace, &ground, self.watcher)?;
         move_trees(&workspace.dir, &draft.dir)?;
         sandbox.discard(workspace)?;
-        self.restore(rising, is_setup).with_context(|| format!("cannot tidy up after {name}"))?;
-        Ok(result)
-    }
-
-    /// Makes the layer show its commit again. What `setup` added stays, and counts as ignored.
-    fn restore(&self, rising: &mut Rising, is_setup: bool) -> Result<()> {
-        let (repo, base, layer) = (&self.sandbox.repo, &mut rising.base, &rising.draft.dir);
-        let is_gone = |path: &Path| layer.join("work").join(path).symlink_metadata().is_err();
-        let mut tracked: Vec<_> =
-            rising.added.iter().filter(|(path, _)| is_gone(path)).cloned().collect();
-        let mut litter = Vec::new();
-        let work = WorkTree {
-            repo,
+        let caches =
+            (!is_setup).then(|| PathSet::allowing(&self.recipe.pipeline.caches)).transpose()?;
+        let restore = Restore {
+            repo: &sandbox.repo,
             tree: &self.tree,
-            layer,
-            mode: self.mode,
-            excludes: &base.exclude_file(),
+            layer: &draft.dir,
+            added: &rising.added,
+            caches,
         };
-        work.walk(&mut |edit| {
-            match edit {
-                Edit::Removed { path, was } | Edit::Changed { path, was, .. } => {
-                    tracked.push((path.to_owned(), was));
-                }
-                Edit::Added { path, .. } if !is_setup => litter.push(path.to_owned()),
-                Edit::Added { root: path, .. } | Edit::Cache { path } => {
-                    base.excludes.insert(rule_for(path));
-                }
-            }
-            Ok(())
-        })?;
-        let stamp = Stamp::after(Stamp::after(base.stamp).seconds());
-        let mut checkout = Checkout::new(repo, &self.tree, layer, self.mode, stamp)?;
-        litter.iter().try_for_each(|path| checkout.discard(path))?;
-        while let Some((path, entry)) = tracked.pop() {
-            base.stamp = stamp.seconds();
-            if entry.kind == Kind::Folder {
-                tracked.extend(
-                    repo.children(&entry)?
-                        .into_iter()
-                        .map(|(name, child)| (path.join(name), child)),
-                );
-            } else {
-                checkout.write(&path, &entry)?;
-            }
-        }
-        Ok(())
+        restore.apply(&mut rising.base).with_context(|| format!("cannot tidy up after {name}"))?;
+        Ok(result)
     }
 }
 
@@ -357,7 +339,7 @@ fn changes_attributes(deltas: &[Delta]) -> bool {
     deltas.iter().any(|delta| delta.path.ends_with(".gitattributes"))
 }
 
-fn changes_setup(pipeline: &Pipeline, deltas: &[Delta]) -> Result<bool> {
+pub(super) fn changes_setup(pipeline: &Pipeline, deltas: &[Delta]) -> Result<bool> {
     let Some(setup) = &pipeline.setup else { return Ok(false) };
     let listed = PathSet::allowing(&pipeline.setup_inputs)?;
     let named: Vec<&str> = setup
@@ -369,16 +351,4 @@ fn changes_setup(pipeline: &Pipeline, deltas: &[Delta]) -> Result<bool> {
             || listed.contains(&path)
             || named.contains(&file_name(&path))
     }))
-}
-
-/// An ignore rule for exactly this path.
-fn rule_for(path: &Path) -> String {
-    path.to_string_lossy().chars().fold("/".to_owned(), |mut rule, c| {
-        match c {
-            '\n' | char::REPLACEMENT_CHARACTER => rule.push('?'),
-            '\\' | '*' | '?' | '[' | ' ' => rule.extend(['\\', c]),
-            _ => rule.push(c),
-        }
-        rule
-    })
 }

@@ -4,6 +4,7 @@ use andon_core::config::{Grant, Operator, Pipeline, ProviderTool, Size};
 use andon_core::line::LineFile;
 use andon_core::problem::Problem;
 use andon_detect::Machine;
+use andon_git::Repo;
 use andon_sandbox::disk_usage;
 use anyhow::Result;
 use schemars::schema_for;
@@ -17,8 +18,7 @@ use crate::{Exit, args};
 pub fn stop(context: &Context, reason: Option<&str>) -> Result<Exit> {
     let quiet = home(&context.folder)?.stop(reason.unwrap_or("somebody pulled the cord"))?;
     context.answer(&json!({"stopped": true, "runs_ended": quiet}), |page| {
-        let runs =
-            if quiet { "no job is running" } else { "some runs are still putting their work away" };
+        let runs = if quiet { "no job is running" } else { "a job has not ended yet" };
         page.line(PLAIN, format!("stopped: {runs}. None starts until `andon resume`"));
     });
     Ok(Exit::Passed)
@@ -97,20 +97,19 @@ pub fn describe_grant(page: &mut Page, grant: &Grant) {
 }
 
 pub fn gc(context: &Context, everything: bool) -> Result<Exit> {
-    let factory = context.factory()?;
-    let before = disk_usage(factory.home.state_dir());
-    factory.collect_garbage(everything)?;
-    let used = disk_usage(factory.home.state_dir());
+    let home = home(&context.folder)?;
+    let before = disk_usage(home.state_dir());
+    if Repo::discover(&context.folder).is_ok() {
+        context.factory()?.collect_garbage(everything)?;
+    } else {
+        home.collect_garbage(everything)?;
+    }
+    let used = disk_usage(home.state_dir());
     let freed = before.saturating_sub(used);
     context.answer(&json!({"freed": freed, "used": used}), |page| {
         page.line(
             PLAIN,
-            format!(
-                "freed {}; {} holds {}",
-                Size(freed),
-                factory.home.state_dir().display(),
-                Size(used)
-            ),
+            format!("freed {}; {} holds {}", Size(freed), home.state_dir().display(), Size(used)),
         );
     });
     Ok(Exit::Passed)

@@ -84,7 +84,9 @@ pub fn init(context: &Context, yes: bool) -> Result<Exit> {
     let grant = factory.home.grant(&factory.name)?;
     let answer = json!({"kinds": project.kinds, "written": is_new, "committed": is_committed, "grant": grant});
     context.answer(&answer, |page| {
-        page.line(BOLD, "Granted to this repository's jobs:");
+        if grant != Grant::default() {
+            page.line(BOLD, "Granted to this repository's jobs:");
+        }
         admin::describe_grant(page, &grant);
         let next = if !runs_setup {
             "andon init --yes    # or run it on a terminal; it grants what `setup` needs"
@@ -139,14 +141,21 @@ fn write_pipeline(
 }
 
 fn commit(context: &Context, factory: &Factory, answers: Answers, branch: &str) -> bool {
-    answers.agrees(&format!("Commit {PIPELINE_PATH} to `{branch}`?"))
-        && factory
-            .repo
-            .commit_file(PIPELINE_PATH, "Set up andon")
-            .inspect_err(|error| {
-                context.progress.warn(&format!("{PIPELINE_PATH} is not committed: {error:#}"));
-            })
-            .is_ok()
+    if !answers.agrees(&format!("Commit {PIPELINE_PATH} to `{branch}`?")) {
+        return false;
+    }
+    let committed = factory.repo.commit_file(PIPELINE_PATH, "Set up andon");
+    match &committed {
+        Ok(()) => {
+            Page::default()
+                .line(PLAIN, format!("Committed {PIPELINE_PATH} to `{branch}`"))
+                .eprint();
+        }
+        Err(error) => {
+            context.progress.warn(&format!("{PIPELINE_PATH} is not committed: {error:#}"));
+        }
+    }
+    committed.is_ok()
 }
 
 /// The programs that the project needs, and those that its own commands start with.
@@ -206,7 +215,7 @@ fn host_granter(
         let is_private = reach == Reach::Private;
         let is_mirror = mirrors.iter().any(|mirror| mirror.covers(host));
         let place = if is_private { ", which is on a private network" } else { "" };
-        let granted = progress.suspend(|| {
+        let granted = progress.ask(|| {
             Page::default()
                 .line(PLAIN, format!("`setup` asks for the host {host}{place}"))
                 .eprint();

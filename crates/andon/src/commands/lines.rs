@@ -141,6 +141,7 @@ impl Desk<'_> {
         let mut warnings = Vec::new();
         for name in &names {
             let (line, _) = self.load(name)?;
+            warnings.extend(oddities(&line).into_iter().map(|oddity| format!("`{name}` {oddity}")));
             let missing = self.missing_names(&line, &pipeline)?;
             warnings.extend(missing.into_iter().map(|missing| format!("`{name}` names {missing}, which does not exist: a ticket would be blocked there")));
         }
@@ -224,4 +225,29 @@ impl Desk<'_> {
         });
         Ok(if ok { Exit::Passed } else { Exit::Flawed })
     }
+}
+
+/// What can be right, for a line that gets its ticket from another or hands it on, but seldom is.
+fn oddities(line: &Line) -> Vec<String> {
+    let is_written = |artifact: &str| {
+        line.stations.iter().any(|station| station.produces().any(|made| made == artifact))
+    };
+    let mut oddities: Vec<String> = line
+        .stations
+        .iter()
+        .filter_map(|station| match &station.kind {
+            Kind::Sign { artifact } if !is_written(artifact) => {
+                Some(format!("signs `{artifact}`, which none of its stations writes"))
+            }
+            _ => None,
+        })
+        .collect();
+    let merges = line.stations.iter().any(|station| matches!(station.kind, Kind::Merge { .. }));
+    if line.stations.iter().any(|station| line.writes_tree(station))
+        && !merges
+        && line.leads_to().next().is_none()
+    {
+        oddities.push("changes the tree, and never merges it".to_owned());
+    }
+    oddities
 }

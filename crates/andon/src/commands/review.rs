@@ -6,16 +6,16 @@ use andon_core::finding::{GateResult, GateStatus};
 use andon_core::id::CommitId;
 use andon_core::problem::Problem;
 use andon_core::text::{clip, count};
-use andon_core::ticket::{SignOff, State, Ticket};
-use andon_core::usage::Usage;
+use andon_core::ticket::{SignOff, State, Ticket, Waiver};
+use andon_core::verdict::Verdict;
 use andon_engine::{Factory, Standing};
-use andon_store::{Account, Event, Selection};
+use andon_store::{Event, Selection};
 use anyhow::Result;
 use serde::Serialize;
 
 use super::Context;
-use crate::Exit;
-use crate::print::{BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW};
+use crate::print::{self, BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, YELLOW};
+use crate::{Exit, findings};
 
 #[derive(Serialize)]
 struct Review {
@@ -27,10 +27,10 @@ struct Review {
     change: Option<CommitId>,
     /// Empty unless the gates have judged this very change.
     gates: Vec<GateResult>,
-    /// What all of the ticket's runs used.
-    total: Usage,
     claim: String,
     sign_offs: Vec<SignOff>,
+    waivers: Vec<Waiver>,
+    verdicts: BTreeMap<String, Verdict>,
     events: Vec<Event>,
     artifacts: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,7 +69,10 @@ pub fn review(context: &Context, name: Option<&str>) -> Result<Exit> {
         }
         let id = &ticket.id;
         if review.standing.state == State::Waiting.word() && review.standing.next.is_some() {
-            page.put(DIM, "\nnext: ").put(BOLD, format!("andon approve {id}"));
+            let read = review.change.iter().map(|commit| format!(" --commit {}", commit.short()));
+            let waiving = if review.standing.findings.is_empty() { "" } else { " --waive \"why\"" };
+            page.put(DIM, "\nnext: ")
+                .put(BOLD, format!("andon approve {id}{}{waiving}", read.collect::<String>()));
             page.line(
                 DIM,
                 format!(", or andon iterate {id} \"what to change\", or andon reject {id}"),
@@ -135,9 +138,10 @@ fn gather(factory: &Factory, ticket: &Ticket) -> Result<Review> {
         base: change.map(|change| change.base.clone()),
         change: change.map(|change| change.commit.clone()),
         gates: gated.map(|gated| gated.gates.clone()).unwrap_or_default(),
-        total: store.spent(Account::Ticket(&ticket.id))?,
         claim: ticket.claim.clone(),
         sign_offs: store.sign_offs(&ticket.id)?,
+        verdicts: ticket.verdicts.clone(),
+        waivers: ticket.waivers.clone(),
         events: store.events(&ticket.id)?,
         artifacts,
         diff: None,
@@ -156,7 +160,7 @@ fn head(page: &mut Page, review: &Review) {
     if let Some((base, change)) = review.base.as_ref().zip(review.change.as_ref()) {
         row("change", &format!("{} on {} at {}", change.short(), standing.target, base.short()));
     }
-    let total = review.total;
+    let total = standing.total;
     row(
         "cost",
         &format!(
@@ -166,15 +170,13 @@ fn head(page: &mut Page, review: &Review) {
         ),
     );
     for sign_off in &review.sign_offs {
-        row(
-            "signed",
-            &format!(
-                "{} at `{}`, by {}",
-                &sign_off.content[..10.min(sign_off.content.len())],
-                sign_off.station,
-                sign_off.signer
-            ),
-        );
+        let is_void =
+            standing.state == State::Waiting.word() && sign_off.station == standing.station;
+        let void = if is_void { ", but that no longer counts" } else { "" };
+        row("signed", &format!("at `{}`, by {}{void}", sign_off.station, sign_off.signer));
+    }
+    for waiver in &review.waivers {
+        row("waived", &format!("{}\nby {}: {}", waiver.finding, waiver.signer, waiver.reason));
     }
     if review.text != standing.title {
         page.line(BOLD, "\nTicket").indented(2, PLAIN, &clip(&review.text, 8000));
@@ -186,11 +188,12 @@ fn judgement(page: &mut Page, review: &Review) {
         review.events.iter().filter(|event| event.kind == andon_store::EventKind::Refused.word());
     let refused: std::collections::BTreeSet<&str> =
         refused.map(|event| event.text.as_str()).collect();
-    if !review.standing.findings.is_empty() || !refused.is_empty() {
+    let standing = &review.standing;
+    if !standing.findings.is_empty() || !standing.notes.is_empty() || !refused.is_empty() {
         page.line(BOLD, "\nFindings");
     }
-    for finding in &review.standing.findings {
-        page.indented(2, if finding.stops() { RED } else { YELLOW }, &finding.to_string());
+    for finding in standing.findings.iter().chain(&standing.notes) {
+        findings::describe(page, finding, print::width());
     }
     for text in refused {
         page.indented(2, YELLOW, &format!("the broker {text}"));
@@ -203,6 +206,8 @@ fn judgement(page: &mut Page, review: &Review) {
         match gate.status {
             GateStatus::Passed => page.put(GREEN, "  passed   "),
             GateStatus::Failed => page.put(RED, "  FAILED   "),
+            GateStatus::Excused if standing.findings.is_empty() => page.put(YELLOW, "  waived   "),
+            GateStatus::Excused => page.put(RED, "  OPEN     "),
             GateStatus::NotRun => page.put(YELLOW, "  not run  "),
         };
         let took = if gate.millis < 100 {
@@ -211,6 +216,15 @@ fn judgement(page: &mut Page, review: &Review) {
             format!(" ({}.{}s)", gate.millis / 1000, gate.millis % 1000 / 100)
         };
         page.put(PLAIN, &gate.name).line(DIM, took);
+    }
+    for (station, verdict) in
+        review.verdicts.iter().filter(|(_, verdict)| !verdict.reason.is_empty())
+    {
+        page.line(BOLD, format!("\nThe verdict of `{station}`: {}", verdict.result)).indented(
+            2,
+            PLAIN,
+            &clip(&verdict.reason, 4000),
+        );
     }
     if !review.claim.is_empty() {
         page.line(BOLD, "\nThe agent's own claim, which nothing has checked").indented(

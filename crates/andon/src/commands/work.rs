@@ -1,17 +1,18 @@
 //! The commands that move a ticket: `run`, `iterate`, `approve`, `reject`, `cancel`, and `shell`.
 
 use std::io::{IsTerminal, Read};
+use std::sync::Arc;
 
 use andon_core::problem::{Cause, Problem};
 use andon_core::text::count;
 use andon_core::ticket::{Request, State, TEXT_LIMIT, Ticket, check_length};
 use andon_core::usage::Usd;
 use andon_core::verdict::Outcome;
-use andon_engine::{Factory, Standing};
+use andon_engine::{Approval, Factory, Standing};
 use anyhow::Result;
 
 use super::Context;
-use crate::print::{self, BOLD, DIM, PLAIN, Page, style_of};
+use crate::print::{BOLD, DIM, PLAIN, Page, YELLOW, style_of};
 use crate::{Exit, args};
 
 const MOST_NAMED: usize = 20;
@@ -29,9 +30,10 @@ pub fn run(context: &Context, args: args::Run) -> Result<Exit> {
     };
     let open = factory.home.store.open_pull_requests(&request.owner.email)?;
     if open >= rules.limits.open_prs_per_owner {
-        context
-            .progress
-            .warn(&format!("you have {} waiting for review already", count(open, "pull request")));
+        context.progress.warn(&format!(
+            "you have {} waiting for review already, counting all your repositories",
+            count(open, "pull request")
+        ));
     }
     for (key, cap) in rules.limits.lowered(&rules.pipeline.limits) {
         context.progress.warn(&format!("the operator caps `limits.{key}` at {cap}"));
@@ -50,29 +52,30 @@ fn beside_a_list_of_uncommitted_files<T>(
     run: impl FnOnce() -> T,
 ) -> T {
     let Ok((listing, uncommitted)) = factory.repo.list_uncommitted() else { return run() };
-    let warn = |files: &str| context.progress.warn(&format!("the agent does not see {files}"));
-    std::thread::scope(|scope| {
-        let naming = scope.spawn(|| {
-            let files = uncommitted.wait().unwrap_or_default();
-            let more = files.get(MOST_NAMED..).filter(|more| !more.is_empty());
-            let more = more.map(|more| format!(" and {} more", more.len())).unwrap_or_default();
-            if !files.is_empty() {
-                warn(&format!(
-                    "your uncommitted files: {}{more}",
-                    files[..files.len().min(MOST_NAMED)].join(", ")
-                ));
-            }
-        });
-        let ended = run();
-        if !naming.is_finished()
-            && factory.repo.has_large_work_tree()
-            && !std::io::stderr().is_terminal()
-        {
-            drop(listing);
-            warn("uncommitted files, and the run ended before `git status` could list them");
+    let progress = Arc::clone(&context.progress);
+    let naming = std::thread::spawn(move || {
+        let files = uncommitted.wait().unwrap_or_default();
+        let (named, more) = files.split_at(files.len().min(MOST_NAMED));
+        let more =
+            if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+        if !named.is_empty() {
+            progress.warn(&format!(
+                "the agent does not see your uncommitted files: {}{more}",
+                named.join(", ")
+            ));
         }
-        ended
-    })
+    });
+    let ended = run();
+    if naming.is_finished()
+        || !factory.repo.has_large_work_tree()
+        || std::io::stderr().is_terminal()
+    {
+        let _ = naming.join();
+    } else {
+        context.progress.warn("the agent sees no uncommitted file, and the run ended before `git status` could list them");
+    }
+    drop(listing);
+    ended
 }
 
 pub fn iterate(
@@ -86,27 +89,48 @@ pub fn iterate(
     report(context, &factory, &factory.iterate(&id, text.as_deref(), usd)?)
 }
 
-pub fn approve(context: &Context, name: &str, reviewed: Option<&str>) -> Result<Exit> {
+pub fn approve(context: &Context, name: &str, approval: Approval<'_>) -> Result<Exit> {
     let (factory, id) = context.working_on(name)?;
     let before = factory.ticket(&id)?;
-    let after = factory.approve(&id, reviewed).inspect_err(|error| {
-        if context.json
-            && Cause::of(error) == Cause::Blocked
-            && let Ok(standing) = factory.standing(&before)
-        {
-            print::json(&Standing {
-                outcome: Some(Outcome::Blocked),
-                reason: format!("{error:#}"),
-                ..standing
-            });
+    let after = factory.approve(&id, approval).inspect_err(|error| {
+        let outcome = match Cause::of(error) {
+            Cause::Usage => return,
+            Cause::Blocked => Some(Outcome::Blocked),
+            Cause::Manual => Some(Outcome::Manual),
+        };
+        if let Ok(standing) = factory.standing(&before) {
+            context.answer(&Standing { outcome, reason: format!("{error:#}"), ..standing }, |_| {});
         }
     })?;
-    let exit = report(context, &factory, &after)?;
-    // It went back, for a conflict or a red check, and has come round for a new signature.
+    // It went back, for a conflict or a red gate, and has come round for a new signature.
     let came_back = after.state == State::Waiting
         && after.line == before.line
         && after.place.station <= before.place.station;
-    Ok(if came_back { Exit::Flawed } else { exit })
+    if factory.repo.user().is_none() {
+        context.progress.warn(&format!(
+            "git has no user.name and user.email, so the ledger says {}",
+            factory.user()
+        ));
+    }
+    if came_back && !context.json {
+        Page::default()
+            .line(
+                YELLOW.bold(),
+                "not merged: the change had to be made again, and needs a new signature",
+            )
+            .print();
+    }
+    let exit = report(context, &factory, &after)?;
+    Ok(if came_back && exit == Exit::Passed { Exit::Flawed } else { exit })
+}
+
+pub fn waive(context: &Context, name: &str, findings: &[String], reason: &str) -> Result<Exit> {
+    let (factory, id) = context.working_on(name)?;
+    let standing = factory.standing(&factory.waive(&id, findings, reason)?)?;
+    context.answer(&standing, |page| {
+        page.line(PLAIN, &standing.waits_for);
+    });
+    Ok(Exit::Passed)
 }
 
 pub fn reject(context: &Context, name: &str, reason: Option<&str>) -> Result<Exit> {
@@ -170,6 +194,15 @@ fn report(context: &Context, factory: &Factory, ticket: &Ticket) -> Result<Exit>
 pub fn summarise(page: &mut Page, standing: &Standing) {
     let outcome = standing.outcome.unwrap_or(Outcome::Blocked);
     page.put(style_of(outcome), format!("{outcome}: ")).hanging(2, PLAIN, &standing.reason);
-    let attempts = count(standing.attempts, "attempt");
-    page.line(DIM, format!("ticket {}: {attempts}, {}", standing.id, standing.usage));
+    let this_run = format!("{}, {}", count(standing.attempts, "attempt"), standing.usage);
+    page.line(
+        DIM,
+        match (standing.attempts, standing.usage == standing.total) {
+            (0, _) => format!("ticket {}: {} in all", standing.id, standing.total),
+            (_, true) => format!("ticket {}: {this_run}", standing.id),
+            (_, false) => {
+                format!("ticket {}: {this_run} in this run, {} in all", standing.id, standing.total)
+            }
+        },
+    );
 }

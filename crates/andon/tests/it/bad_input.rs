@@ -27,7 +27,12 @@ fn a_misspelled_or_misplaced_key_is_an_error_with_its_place_and_a_suggestion() {
             "limits: {attempts: 2, attempt_time: soon}",
             "pipeline.yml:5: `attempt_time`: `soon` is not a time",
         ),
-        ("limits:\n  attempts: 0", "pipeline.yml:6: `attempts`:"),
+        (
+            "limits:\n  attempts: 0",
+            "pipeline.yml:6: `attempts`: expected a whole number of 1 or more",
+        ),
+        ("protected: tests/**", "pipeline.yml:5: `protected`: expected a list"),
+        ("limits:\n  usd_per_run: $5", "pipeline.yml:6: `usd_per_run`: expected a plain number"),
         ("protected:\n  - a\n  - ../b", "pipeline.yml:7: `protected`: `../b` is not a glob"),
         ("protected: [a]\nprotected: [b]", "pipeline.yml:6:"),
     ] {

@@ -42,7 +42,9 @@ fn the_size_limit_counts_lines_to_read() {
     let world = project!("limits: {attempts: 1, changed_lines: 20, changed_files: 4}");
     world.sh("seq 500 > long.txt");
     world.commit();
-    world.run("seq 20 > new.txt; seq 5000 > Cargo.lock; mv long.txt moved.txt").exits(0);
+    world
+        .run("seq 20 > new.txt; seq 5000 | sed 's/^/# /' > Cargo.lock; mv long.txt moved.txt")
+        .exits(0);
     world.run("seq 21 > new.txt").exits(1).says("21 lines, and `limits.changed_lines` allows 20");
     world.run("touch 1 2 3 4 5").exits(1).says("5 files");
     world.run("echo x > a.txt; truncate -s 101M huge").exits(1).says("huge is larger than 100");
@@ -124,9 +126,7 @@ fn line_ends_follow_the_attributes_and_a_real_rewrite_is_flagged() {
     world.commit();
     let run = world.run(r#"test "$(grep -c "$(printf '\r')" run.bat)" = 300; test -z "$(git status --porcelain)"; sed -i 's/^7\r/seven\r/' run.bat"#).exits(0);
     assert_eq!(world.git(&format!("diff --numstat main {}", run.field("commit"))), "1\t1\trun.bat");
-    assert_eq!(findings(&run.json()), [""; 0]);
-    assert_eq!(
-        findings(&world.run(r"printf 'a\r\n' > a.txt").exits(0).json()),
-        ["line-endings a.txt"]
-    );
+    assert_eq!(run.json()["notes"], serde_json::json!([]));
+    let rewritten = world.run(r"printf 'a\r\n' > a.txt").exits(0).json();
+    assert_eq!(rewritten["notes"][0]["kind"], "line-endings");
 }

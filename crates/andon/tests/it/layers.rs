@@ -29,7 +29,7 @@ fn random_edits(random: &mut fastrand::Rng) -> String {
                 .join("/")
         };
         let (one, other, number) = (path(), path(), random.u32(..));
-        script += &match random.u8(..8) {
+        let edit = match random.u8(..8) {
             0..=2 => format!("room {one}; echo {number} > {one}\n"),
             3 => format!("room {one}\n"),
             4 => format!("room {one}; mkdir {one}; echo {number} > {one}/y\n"),
@@ -39,8 +39,9 @@ fn random_edits(random: &mut fastrand::Rng) -> String {
                 "if mv {one} moving 2>/dev/null; then room {other}; mv moving {other}; fi\n"
             ),
         };
+        script += &edit;
     }
-    script + &format!("echo {} > a.txt\n", random.u32(..))
+    format!("{script}echo {} > a.txt\n", random.u32(..))
 }
 
 #[test]
@@ -126,12 +127,53 @@ fn caches_of_the_base_are_warm_and_stay_out_of_the_change() {
 }
 
 #[test]
+fn the_output_of_a_file_that_is_gone_keeps_no_check_green() {
+    in_every_way(
+        "checks: {test: {run: 'mkdir -p dist; cp *.txt dist; cat dist/a.txt'}}",
+        |world| {
+            world.sh("echo dist > .gitignore");
+            world.commit();
+            world.run("test ! -e a.txt || mv a.txt c.txt").exits(1).says("check-failed");
+        },
+    );
+}
+
+#[test]
+fn a_change_to_what_setup_reads_is_judged_by_a_setup_of_its_own_that_nobody_else_gets() {
+    let pipeline = "setup: mkdir lib; for name in $(cat deps.lst); do test $name != unknown; touch lib/$name; done
+checks: {test: {run: 'for name in $(cat a.txt); do test -e lib/$name; done'}}
+limits: {attempts: 1}";
+    in_every_way(pipeline, |world| {
+        world.sh("echo a > deps.lst");
+        world.commit();
+        world.run("echo > deps.lst").exits(1).says("the check `test` exited");
+        world.run("echo unknown >> deps.lst").exits(1).says("on this change, `setup` exited");
+        let adds = world.open("echo new | tee -a deps.lst a.txt");
+        world.run("test ! -e lib/new; echo new >> a.txt").exits(1).says("check-failed");
+        world.approve(&adds).exits(0);
+        world.open("test -e lib/new; echo x > b.txt");
+    });
+}
+
+#[test]
+fn the_layers_of_a_repository_that_is_gone_can_be_freed_from_anywhere() {
+    let world = project!();
+    world.open("echo x > a.txt");
+    world.sh("rm -rf .git");
+    world.andon(&["admin", "gc", "--all"]).exits(0);
+    assert_eq!(world.sh("ls ../andon/repos/*/layers"), "");
+}
+
+#[test]
 fn a_build_cache_never_takes_a_changed_file_for_a_fresh_one() {
     let world = project!(
-        "checks: {test: {run: 'if [ ! -e out ] || [ a.txt -nt out ]; then cp a.txt out; fi; grep -qv X out'}}\nlimits: {attempts: 1}"
+        "checks: {test: {run: 'if [ ! -e out ] || [ a.txt -nt out ]; then cp a.txt out; fi; grep -qv X out'}}\ncaches: [out]\nlimits: {attempts: 1}"
     );
     world.write(".gitignore", "out\n").commit();
-    world.run("echo X > a.txt; touch -d 2001-01-01 a.txt").exits(1);
+    world
+        .run("test -e out; echo X > a.txt; touch -d 2001-01-01 a.txt")
+        .exits(1)
+        .says("check-failed");
 }
 
 #[test]

@@ -13,8 +13,9 @@ fn with_line(world: &World, line: &str, agents: &[(&str, &str)], more: &str) {
         world
             .write(format!("factory/{name}.sh"), script)
             .write(format!("factory/skills/{name}/SKILL.md"), format!("Be the {name}."));
-        pipeline +=
-            &format!("  {name}: {{command: 'cat >/tmp/prompt; sh -e factory/{name}.sh'}}\n");
+        pipeline = format!(
+            "{pipeline}  {name}: {{command: 'cat >/tmp/prompt; sh -e factory/{name}.sh'}}\n"
+        );
     }
     world.write("factory/lines/own.yml", line).set_up(&format!("{pipeline}{more}"));
 }

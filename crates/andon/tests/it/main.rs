@@ -16,5 +16,7 @@ mod lines;
 mod merging;
 mod real_projects;
 mod runs;
+mod scanning;
 mod setting_up;
 mod stopping;
+mod waiving;

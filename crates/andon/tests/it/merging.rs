@@ -134,6 +134,15 @@ fn a_signature_holds_for_one_tree_only() {
 }
 
 #[test]
+fn a_persons_commit_to_a_protected_path_is_refused_before_any_agent_runs() {
+    let world = project!();
+    let ticket = world.open("echo x > a.txt");
+    world.sh(&format!("git switch -q andon/{ticket}; echo x > AGENTS.md; git add -A; git commit -qm mine; git switch -q main"));
+    world.iterate(&ticket).exits(3).says("commit it to `main` yourself");
+    assert_eq!(world.log(&ticket).matches("attempt").count(), 1);
+}
+
+#[test]
 fn the_queue_refuses_a_ticket_that_nobody_signed() {
     let world = project!();
     let (ticket, base) = (world.open("echo x > a.txt"), world.git("rev-parse main"));

@@ -196,6 +196,16 @@ fn a_ticket_shell_sees_the_change_and_keeps_nothing() {
     assert_eq!(world.git(&format!("diff --name-only main andon/{ticket}")), "a.txt");
 }
 
+#[test]
+fn a_ticket_shell_opens_even_if_setup_fails() {
+    let world = project!("setup: exit 1");
+    let ticket = world.run("true").exits(3).field("ticket");
+    world
+        .andon_reading(&["ticket", "shell", &ticket], b"cat b.txt")
+        .exits(0)
+        .says("plain checkout");
+}
+
 /// Field failure 13.
 #[test]
 fn a_large_ticket_and_a_large_gate_log_reach_the_agent_with_any_cut_marked() {

@@ -132,6 +132,16 @@ fn an_agent_that_finished_before_a_crash_is_not_run_again() {
 }
 
 #[test]
+fn a_lock_that_a_killed_andon_left_on_its_own_refs_stops_nothing() {
+    let world = project!();
+    let ticket = world.open("echo more >> a.txt");
+    world.sh(&format!(
+        "touch .git/refs/andon/work/{ticket}.lock .git/refs/heads/andon/{ticket}.lock"
+    ));
+    world.andon(&["iterate", &ticket, "again"]).exits(0);
+}
+
+#[test]
 fn kill_9_at_any_moment_lands_each_ticket_exactly_once() {
     let world = project!();
     let mut random = fastrand::Rng::with_seed(9);
@@ -156,7 +166,8 @@ fn kill_9_at_any_moment_lands_each_ticket_exactly_once() {
             cut_short(&arguments);
             if world.show(arguments[1])["state"] == open["state"] {
                 // git may still be finishing the fast-forward that andon did not wait for.
-                eventually("the command goes through", || world.andon(&arguments).code == Some(0));
+                eventually("git has finished", || !world.repo.join(".git/index.lock").exists());
+                world.andon(&arguments).exits(0);
             }
         }
     }
