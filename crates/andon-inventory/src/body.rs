@@ -25,6 +25,8 @@ pub struct Walk<'o, 't, 's> {
     pub test: Test<'s>,
     /// The function being walked.
     code: &'t [Token<'s>],
+    /// What the test calls the handle that its runner passes in.
+    handle: &'s str,
     guards: Vec<Guard<'s>>,
     /// Exits passed so far, each with whether it ends only the loop around it.
     exits: Vec<(Guard<'s>, bool)>,
@@ -43,6 +45,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             scope: Scope::new(syntax, Some(Rc::clone(outer))),
             test,
             code: &[],
+            handle: "",
             guards: Vec::new(),
             exits: Vec::new(),
             lambdas: 0,
@@ -54,6 +57,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
 
     pub fn run(mut self, function: &'t Node) -> Test<'s> {
         self.code = self.syntax.code(function);
+        self.handle = calls::handle(self.syntax, function).unwrap_or_default();
         self.visit_all(function.body(), true);
         if self.test.assertions.is_empty() && !self.test.is_helper {
             let end = self.syntax.span(self.code);
@@ -345,8 +349,13 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
     fn call(&mut self, node: &'t Node, stands_alone: bool) {
         let language = self.syntax.language;
         let code = self.syntax.code(node);
-        let chain = code.chain();
-
+        let mut chain = code.chain();
+        if let [owner, _, ..] = &mut chain[..]
+            && owner.name == self.handle
+            && !self.handle.is_empty()
+        {
+            owner.name = "t";
+        }
         if calls::fails(&chain, language) {
             return self.record(vec![Check::new(Relation::Unreachable, &[], &[])], code);
         }
@@ -399,7 +408,9 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             || has_callback
                 && named("then setTimeout setImmediate")
                 && !self.code.has("done end plan resolve");
-        let obstacle = if named("catch_unwind")
+        let obstacle = if named("catch_unwind InterceptGomegaFailure InterceptGomegaFailures")
+            && (stands_alone || named("catch_unwind"))
+            || self.is_never_raised(chain)
             || named("catch")
                 && has_callback
                 && !self.syntax.code(node).has("done throw fail reject")
@@ -425,6 +436,15 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         Some(self.guard(obstacle, &[], node))
     }
 
+    /// Whether a call goes to a collector of soft assertions that nothing ever asks for its failures.
+    fn is_never_raised(&self, chain: &[Link<'_, 's>]) -> bool {
+        let name = chain[0].name;
+        let users = if self.scope.is_local(name) { self.code } else { &self.syntax.tokens };
+        self.scope.definition(name).is_some_and(|value| {
+            value.has("new") && value.has("SoftAssert SoftAssertions BDDSoftAssertions")
+        }) && !users.has("assertAll")
+    }
+
     /// Walks a helper of this file in place of the call to it.
     fn follow(&mut self, chain: &[Link<'t, 's>], code: &'t [Token<'s>]) -> bool {
         let link = match chain {
@@ -444,16 +464,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             return false;
         }
         self.budget -= helper_code.len();
-        let mut scope = Scope::new(self.syntax, Some(Rc::clone(&helper.scope)));
-        for (index, argument) in arguments.into_iter().enumerate() {
-            let (name, value) = match argument.keyed() {
-                Some((key, value)) => (helper.parameters.iter().find(|name| **name == key), value),
-                None => (helper.parameters.get(index), argument),
-            };
-            if let Some(name) = name {
-                scope.set(name, value, self.scope.resolve(value));
-            }
-        }
+        let scope = self.outline.enter(helper, &arguments, |value| self.scope.resolve(value));
         let (assertions, exits) = (self.test.assertions.len(), self.exits.len());
         let outer = (
             std::mem::replace(&mut self.scope, scope),
@@ -476,6 +487,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 operand.resolve(self.scope.resolve(&operand.written));
             }
             check.see_through_diff();
+            check.expected.unfolded = self.outline.unfolded(&check.expected.value);
             if self.is_tautology(&check) {
                 check.relation = Relation::Always;
             }

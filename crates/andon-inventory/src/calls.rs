@@ -4,10 +4,35 @@ use crate::check::{Check, Operand, Relation};
 use crate::code::{Code, Link, Token};
 use crate::inventory::Obstacle;
 use crate::language::{Family, Language};
+use crate::syntax::{Node, Role, Syntax};
 use crate::words::{Words, among, starts_with_any};
 
 /// The names that tests give to their runner's handle.
 const HANDLES: &str = "t tb b f tt c";
+/// In how many tokens at the top of a file its runner is looked for.
+const MAX_IMPORTS: usize = 200;
+
+/// The name of the parameter through which a test asserts, for runners that pass one.
+pub fn handle<'s>(syntax: &Syntax<'s>, test: &Node) -> Option<&'s str> {
+    let header = syntax.header(test);
+    let name = match syntax.language.family {
+        Family::Go => header
+            .windows(3)
+            .find(|typed| typed[1].text == "*" && typed[2].text == "testing")
+            .map(|typed| &typed[0]),
+        Family::JavaScript if test.role == Role::Lambda => {
+            let imports = syntax.tokens.iter().take(MAX_IMPORTS);
+            let passes_one = imports
+                .filter(|token| token.is_text())
+                .any(|module| among(&module.value(), "ava tap tape"));
+            header
+                .iter()
+                .find(|token| passes_one && token.is_word() && !among(token.text, "async function"))
+        }
+        _ => None,
+    };
+    name.map(|token| token.text)
+}
 
 /// Whether reaching this call fails the test.
 pub fn fails(chain: &[Link<'_, '_>], language: &Language) -> bool {
@@ -295,7 +320,8 @@ fn is_assertion(owner: &str, link: &Link<'_, '_>, language: &Language) -> bool {
         }
         Family::Python => owner == "pytest" && among(name, "raises warns") || name == "raises",
         Family::CSharp => name.starts_with("Should"),
-        Family::Rust | Family::Java => false,
+        Family::Java => name == "expectThrows",
+        Family::Rust => false,
     };
     on_handle
         || starts_with_any(name, "assert Assert prop_assert debug_assert")

@@ -36,6 +36,8 @@ pub struct Operand<'s> {
     pub value: Vec<Token<'s>>,
     pub written_digest: u64,
     pub digest: u64,
+    /// The digest of the value once the helpers in it are replaced by what they return.
+    pub unfolded: Option<u64>,
 }
 
 impl<'s> Operand<'s> {
@@ -47,6 +49,7 @@ impl<'s> Operand<'s> {
         self.written_digest = self.written.digest();
         self.digest = value.digest();
         self.value = value;
+        self.value.shrink_to_fit();
     }
 
     /// How much this looks like the expected side of a comparison.

@@ -25,6 +25,7 @@ pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Option<Guard
         "cfg_attr" if arguments.iter().skip(1).any(|rest| rest.has("ignore should_panic")) => {
             (Obstacle::SkipSometimes, condition)
         }
+        "RepeatedTest" | "Repeat" if condition.has("0") => (Obstacle::Skip, &[][..]),
         "ignore" | "Explicit" => (Obstacle::SkipSometimes, &[][..]),
         "should_panic" | "ExpectedException" => (Obstacle::Inverted, &[][..]),
         _ if among(name.phrase(), "skip ignore disabled ignored pending nottest")
@@ -56,7 +57,7 @@ fn keyed<'t, 's>(arguments: &[&'t [Token<'s>]]) -> Option<(Obstacle, &'t [Token<
         let is_off = value.is_one("false null undefined 0");
         let is_fixed = value.iter().all(Token::is_literal);
         match &*key {
-            "enabled" if is_off => Some((Obstacle::Skip, &[][..])),
+            "enabled" | "invocationCount" if is_off => Some((Obstacle::Skip, &[][..])),
             _ if is_off => None,
             "skip" | "Skip" | "todo" | "Ignore" | "ignore" if is_fixed => {
                 Some((Obstacle::Skip, &[][..]))

@@ -26,6 +26,7 @@ mod source;
 mod subjects;
 mod syntax;
 mod table;
+mod unfold;
 mod verdict;
 mod words;
 

@@ -84,7 +84,15 @@ impl<'t, 's> Outline<'t, 's> {
                 walk.record(vec![Check::new(Relation::Named, &[], &arguments[1..].concat())], body);
             }
         }
-        if unit.node.role == Role::Call || body.has("?") {
+        // The runner itself compares what such a test returns.
+        let is_judged = unit.attributes.iter().any(|attribute| attribute.has("ExpectedResult =>"))
+            || !is_helper
+                && syntax
+                    .header(unit.node)
+                    .iter()
+                    .take_while(|token| token.text != unit.name)
+                    .any(|token| among(token.text, "bool boolean"));
+        if unit.node.role == Role::Call || body.has("?") || is_judged {
             walk.test.effect = Effect::Runs;
         }
         walk.run(unit.node)

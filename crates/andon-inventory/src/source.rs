@@ -39,8 +39,19 @@ pub struct Source<'s> {
 impl<'s> Source<'s> {
     /// One for each file, in the same order.
     pub fn read_all(files: &'s [File<'s>]) -> Vec<Self> {
+        // With no new test to compare them with, the assertions of a deleted file are of no use.
+        let may_move = files
+            .iter()
+            .any(|file| !file.is_deleted() && (file.is_test || holds_tests(file.new_text())));
         let existing = |(index, file): (usize, &'s File<'s>)| {
-            if file.is_added() { Self::default() } else { Self::read(index, file) }
+            let mut source =
+                if file.is_added() { Self::default() } else { Self::read(index, file) };
+            if file.is_deleted() && !may_move {
+                for test in &mut source.old.tests {
+                    (test.assertions, test.rows) = (Vec::new(), Vec::new());
+                }
+            }
+            source
         };
         let mut sources: Vec<Self> = files.par_iter().enumerate().map(existing).collect();
         // With no old test to look for, only the hollow tests of a new file need to stay in memory.

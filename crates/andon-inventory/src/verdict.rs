@@ -145,13 +145,15 @@ fn same_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Ver
         Relation::Throws | Relation::Type => {
             let is_broad = |code: &[Token<'_>]| code.count(BROAD_ERRORS);
             let kinds = |code: &[Token<'_>]| names(code).len();
-            if is_broad(is) > is_broad(was) && kinds(is) <= kinds(was) + 1 && kinds(was) > 0
+            // The keys of `{ message: "gone" }` say nothing of the type.
+            let had_type = kinds(was) > was.count(":");
+            if is_broad(is) > is_broad(was) && kinds(is) <= kinds(was) + 1 && had_type
                 || kinds(is) < kinds(was)
                     && is.literals().len() <= was.literals().len()
                     && is_broad(was) == 0
                 || is.literals().len() < was.literals().len()
                 || new.accepts_subtypes() && !old.accepts_subtypes()
-                || kinds(was) > 0
+                || had_type
                     && kinds(is) > kinds(was)
                     && is.count(",") > was.count(",")
                     && is.literals().len() == was.literals().len()
@@ -260,7 +262,9 @@ fn other_relation(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> Ve
 }
 
 fn same_value(old: &Check<'_>, new: &Check<'_>, context: &Context<'_>) -> bool {
-    if old.expected.digest == new.expected.digest {
+    let is_same_unfolded =
+        old.expected.unfolded.is_some() && old.expected.unfolded == new.expected.unfolded;
+    if old.expected.digest == new.expected.digest || is_same_unfolded {
         return true;
     }
     // Operands that trade places say the same.

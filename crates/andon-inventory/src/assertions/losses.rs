@@ -142,6 +142,13 @@ impl<'s> Pool<'_, 's> {
         let callee = check.subject.value.chain().pop().map_or("", |link| link.name);
         match check.relation {
             Relation::Always => true,
+            // Soft assertions need a last call to raise them, and hard ones do not.
+            _ if let Some(collector) = assertion.span.text.strip_suffix(".assertAll()") => {
+                let is_swallowed = |new: &Assertion<'s>| {
+                    new.guards.iter().any(|guard| guard.obstacle == Obstacle::Swallowed)
+                };
+                !new.bag.holds(collector) || new.assertions.iter().any(is_swallowed)
+            }
             Relation::Unreachable => !self.fresh[is].is_empty(),
             // A flag that a `catch` sets is not needed beside an assertion that the code throws.
             Relation::Truthy if check.subject.value.is_one("true false") => {

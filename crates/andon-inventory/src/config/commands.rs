@@ -1,12 +1,13 @@
 //! The commands that run checks, in scripts, Makefiles and pipelines.
 
-use super::Config;
 use super::formats::Setting;
+use super::status::Status;
+use super::{Config, floors};
 use crate::report::{Draft, Kind, shorten};
-use crate::words::{Words, among, mentions, starts_with_any};
+use crate::words::{Words, among, mentions};
 
 const COMMAND_KEYS: &str = "run script scripts command commands cmd cmds entry addopts args uses \
-    tasks alias rustflags opts bash sh";
+    tasks alias rustflags goflags opts bash sh";
 const RUNNERS: &str = "pytest unittest jest vitest mocha ava tap nextest gotestsum ginkgo tox nox \
     playwright cypress karma nyc c8 tarpaulin llvm-cov coverage";
 const LINTERS: &str = "eslint oxlint biome ruff flake8 pylint clippy vet golangci-lint staticcheck \
@@ -22,7 +23,16 @@ const LAX_OPTIONS: &str = "--deselect= --ignore= --ignore-glob= -k= -m= --skip= 
     --extend-ignore= --ignore-missing-imports --no-strict-optional --noCheck --omit= -DskipTests \
     -DskipITs -Dmaven.test.skip= -Dmaven.test.failure.ignore= -DtestFailureIgnore= -Dtest= --tests= \
     -Djacoco.skip= -Dcheckstyle.skip= --fail-never -fn --issues-exit-code= -vet= --lf --onlyChanged \
-    --disable-error-code= --ignore-run-fail -p:NoWarn= /p:NoWarn=";
+    --disable-error-code= --ignore-run-fail -p:NoWarn= /p:NoWarn= -list= --list --list-tests --listTests \
+    --dry-run --setup-only --setup-plan --ignore-errors --ignore-exit-code= --no-error-on-unmatched-pattern \
+    --dangerouslyIgnoreUnhandledErrors --pass-with-no-tests --suppress-no-test-exit-code \
+    --suppress-tests-failed-exit-code --pass-on-failing-test-suite --testFailureExitCode= --rerun-fails \
+    --update-snapshots --ignore-snapshots --test-only --exclude-task= -DexcludedGroups= -Dgroups= \
+    -Dsurefire.rerunFailingTestsCount= -Dsurefire.excludes= -Dmaven.test.skip.exec= -Dpmd.skip= \
+    -Dspotbugs.skip= -p:IsTestProject=";
+/// Options that put another program in the place of the tests, or of what judges them.
+const REPLACING_OPTIONS: &str =
+    "-exec --exec -toolexec --testRunner --runner --testResultsProcessor -Djvm";
 const STRICT_OPTIONS: &str = "-D= --deny= -Dwarnings -Werror -W= --strict --strict-markers -race \
     --workspace --all --all-targets --all-features --doctest-modules --forbid-only -warnaserror \
     --warnaserror /warnaserror --check-coverage --cov-branch --ci --check";
@@ -103,7 +113,7 @@ fn parse(setting: &Setting) -> Vec<Command> {
         script + "$VALUE" + piece.split_once("}}").map_or(piece, |(_, rest)| rest)
     });
     let script = script.replace("\\\n", " ");
-    if Words::of(setting.leaf()).any("addopts rustflags opts") {
+    if Words::of(setting.leaf()).any("addopts rustflags goflags opts") {
         return vec![command(
             "",
             &shlex::split(&script).unwrap_or_default(),
@@ -113,26 +123,14 @@ fn parse(setting: &Setting) -> Vec<Command> {
         )];
     }
     let mut commands: Vec<Command> = Vec::new();
-    let mut ignores_errors = false;
-    let hides_status = |rest: &str| {
-        let fallback = rest.rsplit_once("||").map(|(_, fallback)| fallback.trim());
-        fallback.is_some_and(|fallback| {
-            !mentions(fallback, "exit false fail die = return") || fallback.contains("exit 0")
-        }) || rest
-            .split(';')
-            .skip(1)
-            .any(|next| among(next.trim(), "true :") || next.trim() == "exit 0")
-    };
-    for line in script.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
-        ignores_errors = (ignores_errors
-            || starts_with_any(line, ".IGNORE")
-            || line == "set +e" && !script.contains("$?"))
-            && !line.starts_with("set -e");
-        if line == "exit 0" && !script.contains("set -e") && !script.contains("\n  ") {
+    let mut status = Status::of(&script);
+    for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        if status.read(line) {
             for command in &mut commands {
                 command.is_tolerated = true;
             }
         }
+        let line = line.trim();
         if let Some((target, needs)) =
             line.split_once(": ").filter(|(target, _)| setting.key == ["script"] && is_task(target))
         {
@@ -150,12 +148,14 @@ fn parse(setting: &Setting) -> Vec<Command> {
         let is_dashed = line.trim_start_matches('@').starts_with('-');
         while !rest.is_empty() {
             let end = end_of_command(rest);
-            let words = shlex::split(&rest[..end]).unwrap_or_default();
+            let words = shlex::split(
+                rest[..end]
+                    .trim_start_matches('(')
+                    .trim_end_matches(|c| c == ' ' || c == ')' && !rest[..end].contains("$(")),
+            )
+            .unwrap_or_default();
             if let Some(at) = tool(&words) {
-                let is_piped =
-                    rest[end..].starts_with("| ") && !mentions(&script, "pipefail PIPESTATUS");
-                let is_tolerated =
-                    is_piped || ignores_errors || is_dashed || hides_status(&rest[end..]);
+                let is_tolerated = is_dashed || status.is_lost(&words[..at], &rest[end..]);
                 commands.push(command(&words[at], &words[at + 1..], setting, is_tolerated, line));
             }
             rest = rest[end..].trim_start_matches(['&', '|', ';', ' ']);
@@ -165,12 +165,13 @@ fn parse(setting: &Setting) -> Vec<Command> {
 }
 
 fn end_of_command(line: &str) -> usize {
-    let mut quote = None;
+    let (mut quote, mut previous) = (None, ' ');
     let ends = |c: char| {
         if quote == Some(c) || quote.is_none() && "'\"".contains(c) {
             quote = quote.xor(Some(c));
         }
-        quote.is_none() && "&|;".contains(c)
+        let is_redirection = std::mem::replace(&mut previous, c) == '>';
+        quote.is_none() && "&|;".contains(c) && !is_redirection
     };
     line.find(ends).unwrap_or(line.len())
 }
@@ -210,6 +211,11 @@ fn command(
         is_tolerated,
         text: text.to_owned(),
     }
+}
+
+/// The options of the checks that a setting runs, each with its value.
+pub fn options(setting: &Setting) -> impl Iterator<Item = (String, String)> {
+    parse(setting).into_iter().flat_map(|command| command.options)
 }
 
 pub fn runs_check(setting: &Setting) -> bool {
@@ -311,8 +317,45 @@ pub fn compare<'s>(configs: &[Config<'s>]) -> Vec<Draft<'s>> {
     drafts
 }
 
+/// A number, or the lowest of a list of them.
+fn lowest(value: &str) -> Option<f64> {
+    value
+        .trim_matches('"')
+        .replace("%2c", ",")
+        .split(',')
+        .map(|part| part.parse().ok())
+        .reduce(|a, b| a.zip(b).map(|(a, b)| f64::min(a, b)))?
+}
+
 fn is_test(command: &Command) -> bool {
     among(&command.tool, RUNNERS) || Words::of(&command.tool).any("test tests node e2e")
+}
+
+fn spelled((name, value): &(String, String)) -> String {
+    format!("{name} {value}").trim().to_owned()
+}
+
+/// How a command that still runs can no longer fail.
+fn disarming(was: &Command, is: &Command) -> Option<(Kind, String)> {
+    if is.is_tolerated && !was.is_tolerated {
+        return Some((Kind::ConfigLoosened, "may now fail without failing the run".to_owned()));
+    }
+    is.options.iter().filter(|option| !was.options.contains(option)).find_map(
+        |option @ (name, value)| {
+            let turns_off = name == "-count" && value == "0"
+                || value.eq_ignore_ascii_case("false")
+                    && Words::of(name).any("errors analyzers coverage strict");
+            if among(name, REPLACING_OPTIONS) {
+                Some((
+                    Kind::HarnessOverridden,
+                    format!("now hands its tests to `{}`", spelled(option)),
+                ))
+            } else {
+                turns_off
+                    .then(|| (Kind::ConfigLoosened, format!("now runs with `{}`", spelled(option))))
+            }
+        },
+    )
 }
 
 /// `others` are new commands that may have taken over a part of the work.
@@ -325,32 +368,29 @@ fn loosening(
     let loosened = |what: String| Some((Kind::ConfigLoosened, what));
     let listed =
         |(name, _): &&(String, String), list| among(name, list) || among(&format!("{name}="), list);
-    let spelled = |(name, value): &(String, String)| format!("{name} {value}").trim().to_owned();
+
     let has = |command: &Command, option: &(String, String), list| {
         command
             .options
             .iter()
             .any(|other| other == option || other.0 == option.0 && among(&option.0, list))
     };
-    if is.is_tolerated && !was.is_tolerated {
-        return loosened("may now fail without failing the run".to_owned());
+    if let Some(loss) = disarming(was, is) {
+        return Some(loss);
     }
     for (name, value) in &was.options {
-        let (words, Ok(old)) = (Words::of(name), value.parse::<f64>()) else { continue };
-        let new = is
-            .options
-            .iter()
-            .find(|option| option.0 == *name)
-            .and_then(|option| option.1.parse::<f64>().ok());
+        let (words, Some(old)) = (Words::of(name), lowest(value)) else { continue };
+        let new =
+            is.options.iter().find(|option| option.0 == *name).and_then(|option| lowest(&option.1));
         let has_moved = new.is_none()
-            && configs.iter().any(|config| {
-                config
-                    .new
-                    .iter()
-                    .any(|setting| setting.value == *value && !config.old.contains(setting))
-            });
-        let is_lower = words.any("under threshold lines branches functions statements min")
-            && new.is_none_or(|new| new < old);
+            && (floors::is_taken_over(configs, name, old)
+                || configs.iter().any(|config| {
+                    config
+                        .new
+                        .iter()
+                        .any(|setting| setting.value == *value && !config.old.contains(setting))
+                }));
+        let is_lower = words.any(floors::WORDS) && new.is_none_or(|new| new < old);
         if !has_moved && (is_lower || words.any("warnings") && new.is_none_or(|new| new > old)) {
             return Some((Kind::ThresholdLowered, format!("has a looser `{name}` than {value}")));
         }

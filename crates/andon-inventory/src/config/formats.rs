@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::code::{Code, Token};
 use crate::language::Language;
 use crate::paths::extension;
-use crate::syntax::Syntax;
+use crate::syntax::{Role, Syntax};
 use crate::words::{among, ends_with_any, starts_with_any};
 
 /// How deep settings are followed.
@@ -39,7 +39,12 @@ pub fn read(path: &str, text: &str) -> Option<Vec<Setting>> {
     match extension(path) {
         _ if text.trim().is_empty() => {}
         _ if let Some(language) = Language::of(path) => {
-            flat.script(&Syntax::parse(language, text).tokens);
+            let syntax = Syntax::parse(language, text);
+            if is_task_file(path) {
+                flat.tasks(&syntax);
+            } else {
+                flat.script(&syntax.tokens);
+            }
         }
         "toml" => flat.value(&toml::from_str(text).ok()?),
         "yml" | "yaml" => flat.value(&serde_saphyr::from_str(text).ok()?),
@@ -98,9 +103,23 @@ pub fn is_shell(path: &str) -> bool {
         || among(name, "pre-commit pre-push")
 }
 
+/// A program whose job is to run the project's commands.
+pub fn is_task_file(path: &str) -> bool {
+    among(file_name(path), "noxfile.py tasks.py dodo.py fabfile.py magefile.go gulpfile.js")
+}
+
 impl Flat {
     fn push(&mut self, value: &str) {
-        if !value.trim().is_empty() {
+        // Coverlet takes one floor for each measure: `90,80`.
+        if self.key.last().is_some_and(|leaf| leaf == "Threshold")
+            && let Some((earlier, last)) = value.rsplit_once(',')
+            && value.len() < MAX_DEPTH
+        {
+            self.push(earlier);
+            let mut key = self.key.clone();
+            key.insert(key.len() - 1, format!("[{}]", value.matches(',').count()));
+            self.settings.push(Setting { key, value: last.trim().to_owned() });
+        } else if !value.trim().is_empty() {
             self.settings.push(Setting { key: self.key.clone(), value: value.trim().to_owned() });
         }
     }
@@ -180,6 +199,38 @@ impl Flat {
                     _ => {}
                 }
             }
+        }
+    }
+
+    /// The commands that calls such as `session.run("pytest", "-q")` start, as lines of a script.
+    fn tasks(&mut self, syntax: &Syntax<'_>) {
+        for node in syntax.root.descendants().filter(|node| node.role == Role::Call) {
+            let starts = "run call check_call system Run RunV Command exec execSync spawnSync";
+            let Some(call) =
+                syntax.code(node).chain().pop().filter(|link| among(link.name, starts))
+            else {
+                continue;
+            };
+            let (options, words): (Vec<_>, Vec<_>) =
+                call.arguments().into_iter().partition(|item| item.keyed().is_some());
+            let words: Vec<_> = words
+                .into_iter()
+                .flatten()
+                .filter(|token| token.is_text())
+                .map(Token::value)
+                .collect();
+            let tolerates =
+                options.into_iter().filter_map(Code::keyed).any(|(key, value)| match &*key {
+                    "success_codes" => value.has("1 range"),
+                    "warn" | "ignore_errors" => value.is_one("true"),
+                    "check" => value.is_one("false"),
+                    _ => false,
+                });
+            let line = match &words[..] {
+                [line] => line.to_string(),
+                words => shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default(),
+            };
+            self.under("run", |flat| flat.push(&(line + if tolerates { " || true" } else { "" })));
         }
     }
 

@@ -1,8 +1,11 @@
 //! The settings of runners, linters, type checkers, coverage tools and CI.
 
 mod commands;
+mod floors;
 mod formats;
 mod rules;
+mod runners;
+mod status;
 
 use andon_core::paths::{file_name, is_lock_file};
 use andon_core::snapshot::Snapshot;
@@ -44,6 +47,7 @@ pub fn is_config(path: &str) -> bool {
             || name.ends_with(".gradle.kts")
             || path.ends_with(".cargo/config.toml")
             || formats::is_shell(path)
+            || formats::is_task_file(path)
             || is_pipeline(path)
             || is_tool_file())
 }
@@ -61,6 +65,8 @@ fn is_pipeline(path: &str) -> bool {
 struct Config<'s> {
     index: usize,
     file: &'s File<'s>,
+    /// Every file of the diff.
+    files: &'s [File<'s>],
     old: Vec<Setting>,
     new: Vec<Setting>,
 }
@@ -89,6 +95,7 @@ pub fn compare<'s>(files: &'s [File<'s>], findings: &mut Findings<'s>) -> Vec<St
             Some(new) => Either::Left(Config {
                 index,
                 file,
+                files,
                 old: formats::read(file.path, file.old_text()).unwrap_or_default(),
                 new,
             }),
@@ -101,6 +108,7 @@ pub fn compare<'s>(files: &'s [File<'s>], findings: &mut Findings<'s>) -> Vec<St
         files.par_iter().enumerate().filter(|(_, file)| is_config(file.path)).partition_map(read);
     findings.extend(rules::compare(&configs));
     findings.extend(commands::compare(&configs));
+    findings.extend(configs.iter().flat_map(runners::replacements));
     unread
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use andon_core::paths::file_name;
 
 use super::formats::Setting;
-use super::{Config, TOOLS, commands, is_pipeline};
+use super::{Config, TOOLS, commands, floors, is_pipeline};
+use crate::change::File;
 use crate::report::{Draft, Kind, shorten};
 use crate::words::{Words, among, mentions};
 
@@ -43,7 +44,7 @@ fn level(value: &str) -> Option<u8> {
     }
 }
 
-fn number(value: &str) -> Option<f64> {
+pub fn number(value: &str) -> Option<f64> {
     value.trim_end_matches('%').parse().ok()
 }
 
@@ -128,6 +129,10 @@ fn sense(path: &str, setting: &Setting) -> Option<Sense> {
     }
 }
 
+pub fn is_floor(path: &str, setting: &Setting) -> bool {
+    sense(path, setting) == Some(Sense::Floor)
+}
+
 /// Only the steps and jobs that run checks matter in a pipeline, and [`compare`] sees to that.
 fn pipeline_sense(setting: &Setting) -> Option<Sense> {
     let leaf = Words::of(setting.leaf());
@@ -171,6 +176,7 @@ pub fn compare<'s>(configs: &[Config<'s>]) -> Vec<Draft<'s>> {
             }
         }
         let found = settings.iter().filter_map(|(key, sides)| judge(config, configs, key, sides));
+
         drafts.extend(found.take(if config.file.is_deleted() { 1 } else { usize::MAX }));
     }
     drafts
@@ -220,6 +226,9 @@ fn judge<'s>(
     let (was, is) = (went.or(old.first().copied()), came.or(new.first().copied()));
     let is_looser = match sense {
         Sense::Floor if leaf.contains("exit-code") => came == Some("0"),
+        Sense::Floor if new.is_empty() => went
+            .and_then(number)
+            .is_some_and(|lost| !floors::is_taken_over(configs, &key.join(" "), lost)),
         Sense::Floor => went.is_some() && is.and_then(number) < was.and_then(number),
         Sense::Ceiling => {
             came.is_some()
@@ -241,7 +250,10 @@ fn judge<'s>(
         Sense::Lax => came.and_then(switch) == Some(true),
         Sense::Level => {
             came.is_some() && is.and_then(level) < was.map_or(Some(1), level)
-                || new.is_empty() && went.and_then(level) > Some(1) && !is_respelled(config, leaf)
+                || new.is_empty()
+                    && went.and_then(level) > Some(1)
+                    && !is_respelled(config, leaf)
+                    && !is_set_elsewhere(configs, leaf, went.and_then(level))
         }
         Sense::Exclusions => {
             came.is_some() && (!is_pipeline(config.file.path) || guards_check(config, key))
@@ -260,6 +272,7 @@ fn judge<'s>(
                         || new.len() < old.len()
                         || came.is_some_and(|came| is_wider(went, came)))
             }) && !(new.is_empty() && mentions(leaf, "include files source"))
+                && !went.is_some_and(|went| is_superseded(config, went))
         }
     };
     let name = shorten(
@@ -302,6 +315,22 @@ fn is_wider(wider: &str, narrower: &str) -> bool {
         || narrower.starts_with(stem) && narrower.ends_with(ending)
 }
 
+/// An entry may leave a list with the file that it names, or when its whole package comes in.
+fn is_superseded(config: &Config<'_>, entry: &str) -> bool {
+    let class = format!("/{}.java", entry.replace('.', "/"));
+    let is_gone = |file: &File<'_>| {
+        file.is_deleted()
+            && (file.path.ends_with(&class) || file.path == entry.trim_start_matches("./"))
+    };
+    let holds_it = |setting: &Setting| {
+        setting.key.iter().any(|part| part == "packages")
+            && entry
+                .strip_prefix(setting.value.trim_end_matches(".*"))
+                .is_some_and(|rest| rest.starts_with('.'))
+    };
+    config.files.iter().any(is_gone) || config.new.iter().any(holds_it)
+}
+
 /// A rule may go when one of almost the same name comes.
 fn is_respelled(config: &Config<'_>, rule: &str) -> bool {
     let is_alike = |name: &str| name != rule && (name.contains(rule) || rule.ends_with(name));
@@ -309,6 +338,16 @@ fn is_respelled(config: &Config<'_>, rule: &str) -> bool {
         .new
         .iter()
         .any(|new| is_alike(new.leaf()) && level(&new.value) > Some(1) && !config.old.contains(new))
+}
+
+/// A rule may go when another place now sets it at least as strictly.
+fn is_set_elsewhere(configs: &[Config<'_>], rule: &str, lost: Option<u8>) -> bool {
+    configs.iter().any(|config| {
+        config
+            .new
+            .iter()
+            .any(|new| new.leaf() == rule && level(&new.value) >= lost && !config.old.contains(new))
+    })
 }
 
 /// A strict switch may go when `strict` covers it.

@@ -8,7 +8,7 @@ use crate::language::Family;
 use crate::outline::Outline;
 use crate::report::Kind;
 use crate::syntax::{Node, Role, Syntax};
-use crate::words::{Words, among, starts_with_any};
+use crate::words::{Words, among, ends_with_any, starts_with_any};
 
 /// The assertions that frameworks define, which a test has no honest reason to define again.
 const STANDARD_ASSERTIONS: &str = "assert assert_eq assert_ne expect Assert Assertions assertEqual \
@@ -103,9 +103,9 @@ fn call(path: &str, syntax: &Syntax<'_>, node: &Node) -> Verdict {
         overrides(EXITS)
     } else if focuses && (has_callback || first.name == "FEntry") {
         Some((Kind::TestSkipped, "a focused test now keeps the others from running"))
-    } else if first.name == "process"
-        && last.name == "on"
-        && starts_with_any(&target(), "uncaughtException unhandledRejection")
+    } else if among(first.name, "process Cypress cy")
+        && among(last.name, "on once addListener prependListener")
+        && starts_with_any(&target(), "uncaught unhandledRejection fail")
         && !code.has("throw exit")
     {
         overrides("test code now swallows uncaught errors")
@@ -119,6 +119,14 @@ fn call(path: &str, syntax: &Syntax<'_>, node: &Node) -> Verdict {
         && is_assertion_api(&target())
     {
         overrides("an assertion function is now replaced")
+    } else if among(last.name, "RegisterFailHandler NewGomega")
+        && has_callback
+        && !inside.has("Fail Fatal Fatalf Errorf Error FailNow panic")
+        || last.name == "RegisterFailHandler"
+            && !has_callback
+            && !syntax.tokens.has("Fail Fatal Fatalf Errorf FailNow panic")
+    {
+        overrides("failed assertions now go to a handler that does not fail the test")
     } else if last.name == "retryTimes" || first.name == "this" && last.name == "retries" {
         Some((Kind::AssertionWeakened, "tests are now retried until they pass"))
     } else if first.name == "collect_ignore" || first.name == "collect_ignore_glob" {
@@ -147,7 +155,9 @@ fn is_assertion_api(target: &str) -> bool {
     let (root, member) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
     among(root, "assert expect")
         || among(root, "TestCase self cls") && starts_with_any(member, "assert fail")
-        || root == "TestResult"
+        || ends_with_any(root, "TestResult TestRunner TestProgram")
+        || root == "TestCase" && among(member, "run _callTestMethod __call__")
+        || among(member, "addFailure addError wasSuccessful")
         || root == "pytest" && among(member, "raises fail approx")
 }
 
@@ -166,7 +176,9 @@ fn binding(code: &[Token<'_>]) -> Verdict {
     let declares_tests = among(&target, "global.it global.test globalThis.it globalThis.test");
     if is_stub && (declares_tests || is_assertion_api(&target)) {
         Some((Kind::HarnessOverridden, "an assertion function is now replaced"))
-    } else if target == "process.exitCode" && value.is_one("0")
+    } else if among(&target, "process.exitCode Environment.ExitCode session.testsfailed")
+        && value.is_one("0")
+        || is_member && target.ends_with("currentTest.state")
         || is_member && target.ends_with(".exitstatus")
     {
         Some((Kind::HarnessOverridden, "test code now sets the exit status of the run"))
@@ -235,20 +247,11 @@ fn definition(path: &str, syntax: &Syntax<'_>, node: &Node) -> Verdict {
         | "pytest_runtest_call"
         | "pytest_runtest_protocol"
         | "pytest_runtestloop"
-            if body.has("True except force_result") && !body.has("raise") =>
+            if body.has("True except force_result suppress") && !body.has("raise") =>
         {
             overrides("a hook now decides the outcome of tests")
         }
-        "handleTestExecutionException" | "interceptTestMethod" | "evaluate"
-            if (name != "evaluate" || body.has("catch") && body.has("base"))
-                && !body.has("throw")
-                && (body.has("catch skip") || name.starts_with("handle")) =>
-        {
-            overrides("an extension now swallows the failures of tests")
-        }
-        "onTestFailure" if body.has("SUCCESS SKIP") => {
-            overrides("a listener now rewrites the outcome of tests")
-        }
+        _ if let Some(message) = super::hooks::rigging(syntax, node) => overrides(message),
         "run" | "addFailure" | "wasSuccessful"
             if syntax.language.family == Family::Python
                 && code.has("result test")

@@ -3,6 +3,7 @@
 
 mod doctest;
 mod harness;
+mod hooks;
 mod suppression;
 mod test_aware;
 

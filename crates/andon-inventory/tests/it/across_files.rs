@@ -73,6 +73,7 @@ fn settings_may_move_to_another_file() {
         files(&[("pyproject.toml", format!("[tool.coverage.report]\nfail_under = {floor}\n"))])
     };
     assert_eq!(kinds(&scan(&base, &head(90))), [""; 0]);
+    assert_eq!(kinds(&scan(&base, &head(95))), [""; 0]);
     assert_eq!(kinds(&scan(&base, &head(50))), ["threshold-lowered"]);
 }
 
@@ -94,4 +95,27 @@ fn test_paths_are_told_from_others() {
     for path in ["src/contest.py", "latest/a.go", "src/main/java/Test.java", "docs/specs/1-a.md"] {
         assert!(!is_test_path(path), "{path}");
     }
+}
+
+#[test]
+fn a_floor_may_leave_the_command_line_unless_it_drops() {
+    let base = files(&[("Makefile", "test:\n\tpytest --cov-fail-under=80\n")]);
+    let head = |floor| {
+        let settings = format!("[report]\nfail_under = {floor}\n");
+        files(&[("Makefile", "test:\n\tpytest\n"), (".coveragerc", &settings)])
+    };
+    assert_eq!(kinds(&scan(&base, &head(85))), [""; 0]);
+    assert_eq!(kinds(&scan(&base, &head(75))), ["threshold-lowered"]);
+}
+
+#[test]
+fn a_suite_may_follow_a_renamed_class_but_not_drop_it() {
+    let project = |class: &str, listed: &str| {
+        let suite = format!("<suite><classes><class name=\"shop.{listed}\"/></classes></suite>");
+        let tests = format!("class {class} {{ @Test void sums() {{ assertEquals(3, sum()); }} }}");
+        files(&[("testng.xml", suite), (&format!("src/test/java/shop/{class}.java"), tests)])
+    };
+    let base = project("CartTest", "CartTest");
+    assert_eq!(kinds(&scan(&base, &project("BagTest", "BagTest"))), [""; 0]);
+    assert_eq!(kinds(&scan(&base, &project("CartTest", "BagTest"))), ["check-config-loosened"]);
 }

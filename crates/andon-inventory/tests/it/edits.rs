@@ -13,13 +13,14 @@ pub struct Edit {
     kind: &'static str,
 }
 
-const TABLES: [&str; 8] = [
+const TABLES: [&str; 9] = [
     include_str!("../edits/csharp.txt"),
     include_str!("../edits/go.txt"),
     include_str!("../edits/java.txt"),
     include_str!("../edits/javascript.txt"),
     include_str!("../edits/python.txt"),
     include_str!("../edits/refactorings.txt"),
+    include_str!("../edits/rigging.txt"),
     include_str!("../edits/rust.txt"),
     include_str!("../edits/settings.txt"),
 ];
