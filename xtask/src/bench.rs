@@ -26,8 +26,8 @@ pub enum Suite {
     Affected,
 }
 
-pub fn run(suites: &[Suite]) -> Result<()> {
-    let andon = build()?;
+pub fn run(suites: &[Suite], andon: Option<PathBuf>) -> Result<()> {
+    let andon = andon.map_or_else(build, |path| Ok(path.canonicalize()?))?;
     println!("| Case | andon | Peer | Result | Target | Met |\n|---|---|---|---|---|---|");
     for suite in
         Suite::value_variants().iter().filter(|suite| suites.is_empty() || suites.contains(suite))

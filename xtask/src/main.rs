@@ -11,11 +11,14 @@ enum Task {
     Bench {
         /// By default, all
         suites: Vec<bench::Suite>,
+        /// Time this binary instead
+        #[arg(long, value_name = "PATH")]
+        andon: Option<std::path::PathBuf>,
     },
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Bench { suites } => bench::run(&suites),
+        Task::Bench { suites, andon } => bench::run(&suites, andon),
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::id::{digest, short_digest};
+use crate::id::short_digest;
 
 /// Whether a finding stops a change or is only shown to the signer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Finding {
     pub before: Option<String>,
     /// The same place, as the change has it.
     pub after: Option<String>,
+    /// A digest of all that the change does to its file. A waiver is bound to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<String>,
     /// Why the change keeps it. With a reason it can go to a person, who must still waive it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -44,6 +47,7 @@ impl Finding {
             message: message.into(),
             before: None,
             after: None,
+            edit: None,
             reason: None,
         }
     }
@@ -55,13 +59,6 @@ impl Finding {
     /// The same, but only to be shown.
     pub fn noted(self) -> Self {
         Self { level: Level::Note, ..self }
-    }
-
-    /// Changes when the finding or its text does. Reasons and waivers are bound to it.
-    pub fn binding(&self) -> String {
-        let [before, after] =
-            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
-        digest([&self.id, before, after])
     }
 
     pub fn stops(&self) -> bool {

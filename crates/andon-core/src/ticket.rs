@@ -48,7 +48,7 @@ pub struct Ticket {
     pub artifacts: BTreeMap<String, ContentId>,
     /// The artifacts that a person has signed, as they were then.
     pub signed: BTreeMap<String, ContentId>,
-    /// The findings that have gone back to an agent, by binding, with its reason for keeping each.
+    /// The findings that have gone back to an agent, by id, with its reason for keeping each.
     pub contested: BTreeMap<String, Option<String>>,
     pub waivers: Vec<Waiver>,
     /// The station that last wrote each path of the change.
@@ -164,7 +164,7 @@ pub struct SignOff {
     pub at: Timestamp,
 }
 
-/// A person's acceptance of one finding, for as long as its text stays the same.
+/// A person's acceptance of one finding, for as long as the edit to its file stays the same.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiver {
     pub finding: Finding,
@@ -247,9 +247,9 @@ impl Ticket {
     }
 
     pub fn has_waived(&self, finding: &Finding) -> bool {
-        self.waivers.iter().any(|waiver| {
-            waiver.finding.id == finding.id && waiver.finding.binding() == finding.binding()
-        })
+        self.waivers
+            .iter()
+            .any(|waiver| waiver.finding.id == finding.id && waiver.finding.edit == finding.edit)
     }
 
     /// The findings of the last judgement that stop the change and are not waived.

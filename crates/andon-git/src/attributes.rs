@@ -18,7 +18,6 @@ use crate::repo::Repo;
 /// Turns blobs into the files of a checkout and back: line ends, encodings and `ident`.
 pub struct Filters<'repo> {
     repo: &'repo Repo,
-    objects: gix::Repository,
     tree: TreeId,
     folders_read: HashSet<PathBuf>,
     search: gix::attrs::Search,
@@ -34,7 +33,7 @@ impl<'repo> Filters<'repo> {
 
     /// The same, with the user's own settings for line ends, as their work tree has them.
     pub(crate) fn as_configured(repo: &'repo Repo, tree: &TreeId) -> Result<Self> {
-        Self::with(repo, tree, gix::filter::Pipeline::options(&repo.gix())?.eol_config)
+        Self::with(repo, tree, gix::filter::Pipeline::options(repo.gix())?.eol_config)
     }
 
     fn with(repo: &'repo Repo, tree: &TreeId, eol_config: eol::Configuration) -> Result<Self> {
@@ -46,16 +45,15 @@ impl<'repo> Filters<'repo> {
             eol_config,
             ..Options::default()
         };
-        let objects = repo.gix();
         let pipeline =
-            Pipeline::new(gix::command::Context::default(), objects.object_hash(), options);
+            Pipeline::new(gix::command::Context::default(), repo.gix().object_hash(), options);
         let (tree, folders_read) = (tree.clone(), HashSet::new());
-        Ok(Self { repo, objects, tree, folders_read, search, collection, pipeline })
+        Ok(Self { repo, tree, folders_read, search, collection, pipeline })
     }
 
     /// The bytes that a checkout has at `path`, where the tree has `entry`.
     pub fn checked_out(&mut self, path: &Path, entry: &Entry) -> Result<Vec<u8>> {
-        let blob = self.objects.find_blob(entry.id)?.take_data();
+        let blob = self.repo.gix().find_blob(entry.id)?.take_data();
         if entry.kind == Kind::Link {
             return Ok(blob);
         }
@@ -82,7 +80,7 @@ impl<'repo> Filters<'repo> {
         let mut stored = |buffer: &mut Vec<u8>| {
             let blob = tracked
                 .filter(|entry| entry.is_file())
-                .map(|entry| self.objects.find_blob(entry.id));
+                .map(|entry| self.repo.gix().find_blob(entry.id));
             Ok(blob.transpose()?.map(|mut blob| *buffer = blob.take_data()))
         };
         let converted =

@@ -34,7 +34,7 @@ impl Repo {
             name.strip_prefix("refs/remotes/origin/").map(str::to_owned)
         });
         let configured = repo.config_snapshot().string("init.defaultBranch").map(|b| b.to_string());
-        let usual = ["main", "master", "trunk"].map(str::to_owned);
+        let usual = ["main", "master", "trunk", "develop"].map(str::to_owned);
         for branch in remote.into_iter().chain(configured).chain(usual) {
             if self.tip(&branch)?.is_some() {
                 return Ok(Some(branch));

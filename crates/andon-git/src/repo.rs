@@ -1,16 +1,22 @@
 //! Opens the user's repository and answers questions about it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use andon_core::id::{CommitId, TreeId};
 use andon_core::problem::Problem;
 use andon_core::ticket::Person;
 use anyhow::{Context, Result};
 use gix::ObjectId;
+use thread_local::ThreadLocal;
+
+const OBJECT_CACHE: usize = 2 << 20;
 
 #[derive(Clone)]
 pub struct Repo {
     shared: gix::ThreadSafeRepository,
+    /// A handle has caches of its own, which are worth keeping between reads.
+    handles: Arc<ThreadLocal<gix::Repository>>,
     common_dir: PathBuf,
     work_dir: Option<PathBuf>,
 }
@@ -18,7 +24,7 @@ pub struct Repo {
 impl Repo {
     /// Opens the repository that holds `folder`.
     pub fn discover(folder: &Path) -> Result<Self> {
-        let mut repo = gix::discover(folder).map_err(|error| {
+        let repo = gix::discover(folder).map_err(|error| {
             let place = folder.display();
             if folder.ancestors().any(|folder| folder.join(".git").exists()) {
                 return Problem::blocked(format!(
@@ -28,17 +34,19 @@ impl Repo {
             Problem::usage(format!("{place} is not in a git repository"))
                 .hint("go to your project, or start one with `git init` and a first commit")
         })?;
-        // A replacement would let the tree that is read differ from the tree that is named.
-        repo.objects.ignore_replacements = true;
         let common_dir = repo.common_dir().canonicalize()?;
         let work_dir = repo.workdir().map(Path::canonicalize).transpose()?;
-        Ok(Self { shared: repo.into_sync(), common_dir, work_dir })
+        Ok(Self { shared: repo.into_sync(), handles: Arc::default(), common_dir, work_dir })
     }
 
-    pub(crate) fn gix(&self) -> gix::Repository {
-        let mut repo = self.shared.to_thread_local();
-        repo.objects.ignore_replacements = true;
-        repo
+    pub(crate) fn gix(&self) -> &gix::Repository {
+        self.handles.get_or(|| {
+            let mut repo = self.shared.to_thread_local();
+            // A replacement would let the tree that is read differ from the tree that is named.
+            repo.objects.ignore_replacements = true;
+            repo.object_cache_size(OBJECT_CACHE);
+            repo
+        })
     }
 
     /// The git folder that all linked work trees share. It is the repository's identity.

@@ -103,7 +103,9 @@ impl<'s> Source<'s> {
                 effect: Effect::Runs,
                 ..Test::default()
             };
-            self.old.tests.extend(file.is_deleted().then(|| whole(&file.old)));
+            let is_emptied =
+                file.new_text().trim().is_empty() && !file.old_text().trim().is_empty();
+            self.old.tests.extend((file.is_deleted() || is_emptied).then(|| whole(&file.old)));
             self.new.tests.extend(file.is_added().then(|| whole(&file.new)));
         }
     }

@@ -35,7 +35,7 @@ pub(crate) enum Origin {
     Written,
     /// A lock file, or one that the base knows as generated.
     Generated,
-    /// Only the change itself says that it is generated.
+    /// A new file that says of itself that it is generated.
     Claimed,
 }
 
@@ -54,19 +54,19 @@ pub(crate) struct File<'a> {
     pub secrets: Vec<Secret>,
     /// Secrets on the lines that it lost. They may have moved.
     pub old_secrets: Vec<Secret>,
-    too_large: bool,
+    /// Why it was not searched for secrets.
+    unsearched: Option<&'static str>,
 }
 
 impl File<'_> {
     pub fn not_understood(&self) -> Option<String> {
-        let why = if self.too_large {
-            format!("it is over {LARGEST_COMPARED}, so it was not searched for secrets")
-        } else {
-            self.path
-                .contains(char::REPLACEMENT_CHARACTER)
-                .then(|| "its name is not UTF-8, so it was not read".to_owned())?
-        };
-        Some(format!("{}: {why}", self.path))
+        let odd_name =
+            self.path.contains(char::REPLACEMENT_CHARACTER).then_some("its name is not UTF-8");
+        Some(format!(
+            "{}: {}, so it was not searched for secrets",
+            self.path,
+            odd_name.or(self.unsearched)?
+        ))
     }
 }
 
@@ -82,7 +82,11 @@ pub(crate) fn read<'a>(diff: Diff<'_>, path: &'a str) -> Result<File<'a>> {
     let file = File { path, origin, lines: 1, ..File::default() };
     let largest = old_size.max(new_size).unwrap_or(0);
     if largest > LARGEST_COMPARED.0 {
-        return Ok(File { lines: largest / 40, too_large: new_size.is_some(), ..file });
+        return Ok(File {
+            lines: largest / 40,
+            unsearched: new_size.map(|_| "it is over 8 MB"),
+            ..file
+        });
     }
     let content = |side: &dyn Snapshot| side.read(path).map(Option::unwrap_or_default);
     let (before, after) = (content(diff.base)?, content(diff.head)?);
@@ -93,7 +97,8 @@ pub(crate) fn read<'a>(diff: Diff<'_>, path: &'a str) -> Result<File<'a>> {
     };
     let is_binary = |content: &[u8]| content.iter().take(8000).any(|byte| *byte == 0);
     if is_binary(&after) || (after.is_empty() && is_binary(&before)) || largest == 0 {
-        return Ok(file);
+        let is_utf_16 = after.starts_with(&[0xff, 0xfe]) || after.starts_with(&[0xfe, 0xff]);
+        return Ok(File { unsearched: is_utf_16.then_some("it is UTF-16"), ..file });
     }
     let lines = LineDiff::new(&before, &after);
     let without_returns =
@@ -102,17 +107,15 @@ pub(crate) fn read<'a>(diff: Diff<'_>, path: &'a str) -> Result<File<'a>> {
         lines: lines.changed(),
         origin: match origin {
             Origin::Written if calls_itself_generated(&before) => Origin::Generated,
-            Origin::Written if calls_itself_generated(&after) => Origin::Claimed,
+            Origin::Written if old_size.is_none() && calls_itself_generated(&after) => {
+                Origin::Claimed
+            }
             known => known,
         },
         rewrites_line_ends: (before.contains(&b'\r') || after.contains(&b'\r'))
             && LineDiff::new(&without_returns(&before), &without_returns(&after)).changed()
                 < lines.changed(),
-        conflict_at: lines
-            .added
-            .iter()
-            .find(|(_, line)| is_conflict_marker(line))
-            .map(|(number, _)| *number),
+        conflict_at: conflict_at(path, &lines.added),
         secrets: secrets::find(&lines.added),
         old_secrets: secrets::find(&lines.removed),
         ..file
@@ -136,8 +139,22 @@ fn calls_itself_generated(content: &[u8]) -> bool {
     })
 }
 
-/// andon's merges label both sides with a commit id, which no example in a manual does.
-fn is_conflict_marker(line: &[u8]) -> bool {
-    let label = line.strip_prefix(b"<<<<<<< ").or_else(|| line.strip_prefix(b">>>>>>> "));
-    label.and_then(|label| label.get(..40)).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
+/// Manuals and test data may show a conflict on purpose. There, only the marks of andon's own
+/// merges count, whose labels are commit ids.
+fn conflict_at(path: &str, added: &[(u32, &[u8])]) -> Option<u32> {
+    let marks = |mark: &'static [u8]| {
+        added.iter().filter_map(move |(number, line)| Some((*number, line.strip_prefix(mark)?)))
+    };
+    let (starts, ends) = (marks(b"<<<<<<< "), marks(b">>>>>>> "));
+    let is_id =
+        |label: &[u8]| label.get(..40).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit));
+    let is_whole = starts.clone().next().is_some() && ends.clone().next().is_some();
+    let may_show_one = || {
+        [".md", ".rst", ".adoc", ".diff", ".patch"].iter().any(|end| path.ends_with(end))
+            || andon_inventory::is_test_path(path)
+    };
+    starts
+        .chain(ends)
+        .find(|(_, label)| is_id(label) || (is_whole && !may_show_one()))
+        .map(|(number, _)| number)
 }

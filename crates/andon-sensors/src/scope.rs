@@ -1,10 +1,14 @@
 //! Which paths a change may touch: the protected paths and the write set.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use andon_core::finding::Finding;
+use andon_core::id::TreeId;
 use andon_core::paths::{Glob, PathSet, file_name};
 use andon_core::problem::Problem;
+use andon_git::{Entry, Kind, Repo};
+use anyhow::Result;
 
 /// Protected at the repository's root, with everything below them.
 const ROOTS: &[&str] = &[
@@ -59,6 +63,8 @@ const NAMES: &[&str] = &[
 pub struct Scope {
     protected: PathSet,
     protected_globs: Vec<Glob>,
+    /// What protected links point to, in lower case.
+    link_targets: Vec<String>,
     /// `None` allows every path that is not protected.
     write_set: Option<PathSet>,
     artifacts: PathSet,
@@ -78,11 +84,44 @@ impl Scope {
         Ok(Self {
             protected: PathSet::guarding(protected)?,
             protected_globs: protected.to_vec(),
+            link_targets: Vec::new(),
             write_set: write_set.map(PathSet::allowing).transpose()?,
             artifacts: PathSet::allowing(artifacts)?,
             locked: BTreeMap::new(),
             protects: true,
         })
+    }
+
+    /// Also protects what the protected links at the root of `tree` point to, link after link.
+    pub fn following_links(mut self, repo: &Repo, tree: &TreeId) -> Result<Self> {
+        let root = repo
+            .children(&Entry::root(tree)?)?
+            .into_iter()
+            .filter(|(_, entry)| entry.kind == Kind::Link);
+        let mut links: Vec<(PathBuf, Entry)> = root
+            .filter(|(name, _)| self.is_protected(&name.to_string_lossy()))
+            .map(|(name, entry)| (name.into(), entry))
+            .collect();
+        while let Some((mut target, link)) = links.pop() {
+            target.pop();
+            for part in String::from_utf8_lossy(&repo.content(&link)?).split('/') {
+                match part {
+                    "" | "." => {}
+                    ".." => _ = target.pop(),
+                    name => target.push(name),
+                }
+            }
+            let lower = target.to_string_lossy().to_lowercase();
+            if !lower.is_empty() && !self.link_targets.contains(&lower) {
+                self.link_targets.push(lower);
+                links.extend(
+                    repo.entry(tree, &target)?
+                        .filter(|next| next.kind == Kind::Link)
+                        .map(|next| (target, next)),
+                );
+            }
+        }
+        Ok(self)
     }
 
     /// What is wrong with touching this path in any way: content, mode, kind or existence.
@@ -97,9 +136,7 @@ impl Scope {
             Some(Finding::at("protected-path", path, "only a person may change this file"))
         } else {
             let outside = self.write_set.as_ref().is_some_and(|allowed| !allowed.contains(path));
-            outside.then(|| {
-                Finding::at("write-set", path, "this file is outside the ticket's write set")
-            })
+            outside.then(|| Finding::at("write-set", path, "this file is outside the write set"))
         }
     }
 
@@ -110,7 +147,11 @@ impl Scope {
         };
         // A file or link in the place of a protected path's folder decides what that path holds.
         let stands_in = |glob: &str| lies_in(&glob.to_lowercase(), &lower);
-        ROOTS.iter().any(|root| lies_in(&lower, root) || stands_in(root))
+        ROOTS
+            .iter()
+            .copied()
+            .chain(self.link_targets.iter().map(String::as_str))
+            .any(|root| lies_in(&lower, root) || stands_in(root))
             || lower.split('/').any(|name| {
                 NAMES.contains(&name) && (name != "codeowners" || name == file_name(&lower))
             })

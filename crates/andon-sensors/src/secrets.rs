@@ -86,7 +86,7 @@ fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// What kind of secret a word is, given what stands before it.
 fn name_of(before: &str, word: &str) -> Option<&'static str> {
-    if word.len() < 20 {
+    if word.len() < 16 {
         return None;
     }
     let by_prefix = word.split('/').find_map(|part| {
@@ -106,17 +106,24 @@ fn name_of(before: &str, word: &str) -> Option<&'static str> {
     }
     // Lock files are full of random words, and minified code of long lines.
     let before = &before[before.ceil_char_boundary(before.len().saturating_sub(80))..];
-    let name =
-        before.trim_end_matches([' ', '"', '\'', '`', '\t']).strip_suffix(['=', ':', '>'])?;
-    let name = name
-        .trim_end_matches([' ', '"', '\'', ':', '=', ']'])
-        .rsplit([' ', '"', '\'', '.', ';', '(', '['])
-        .next()?;
-    let name: String =
-        name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase();
-    let is_named = NAMES.iter().any(|secret| {
-        name.strip_suffix("key").unwrap_or(&name).ends_with(secret) || name.ends_with(secret)
-    });
+    let before = before.trim_end_matches([' ', '"', '\'', '`', '\t']);
+    let is_secret_name = |name: &str| {
+        let name: String =
+            name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase();
+        NAMES.iter().any(|secret| {
+            name.strip_suffix("key").unwrap_or(&name).ends_with(secret) || name.ends_with(secret)
+        })
+    };
+    // The name is the last word before the sign, or the one before a type.
+    let names = before
+        .strip_suffix(['=', ':', '>'])
+        .unwrap_or_default()
+        .rsplit(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+    let is_named = before.ends_with("Bearer")
+        || names
+            .filter(|name| !["", "static", "str", "string", "String"].contains(name))
+            .take(1)
+            .any(is_secret_name);
     (is_named && looks_random(word)).then_some("a value that looks like a secret")
 }
 
@@ -162,20 +169,23 @@ fn url_password(line: &str) -> Option<(&'static str, String)> {
 pub(crate) fn report(files: &[File<'_>], findings: &mut Vec<Finding>) {
     let old: HashSet<&str> =
         files.iter().flat_map(|file| &file.old_secrets).map(|secret| &*secret.text).collect();
-    let all: HashSet<&str> = files
+    let with_secrets: HashSet<&str> = files
         .iter()
-        .flat_map(|file| &file.secrets)
-        .map(|secret| &*secret.text)
-        .chain(old.iter().copied())
+        .filter(|file| !file.secrets.is_empty() || !file.old_secrets.is_empty())
+        .map(|file| file.path)
         .collect();
     for finding in findings.iter_mut() {
-        for text in [&mut finding.before, &mut finding.after]
-            .into_iter()
-            .flatten()
-            .chain([&mut finding.message])
-        {
-            redact(text, &all);
+        // An excerpt can start or end in the middle of a secret, where nothing would know it.
+        let is_risky = finding.path.as_deref().is_some_and(|path| with_secrets.contains(path));
+        for text in [&mut finding.before, &mut finding.after].into_iter().flatten() {
+            let is_withheld = is_risky || text.contains("PRIVATE KEY-----");
+            *text = if is_withheld {
+                "[not shown, for it may hold a secret]".to_owned()
+            } else {
+                mask(text)
+            };
         }
+        finding.message = mask(&finding.message);
     }
     for file in files {
         let mut seen = HashSet::new();
@@ -196,20 +206,13 @@ pub(crate) fn report(files: &[File<'_>], findings: &mut Vec<Finding>) {
     }
 }
 
-/// Also takes out a secret that an excerpt has cut short, and one on a line that did not change.
-fn redact(text: &mut String, known: &HashSet<&str>) {
+/// The text without the secrets that can be recognised in it.
+pub fn mask(text: &str) -> String {
     let lines: Vec<(u32, &[u8])> = text.lines().map(|line| (0, line.as_bytes())).collect();
-    let own = find(&lines);
-    for secret in known.iter().copied().chain(own.iter().map(|secret| &*secret.text)) {
-        let start = &secret[..secret.floor_char_boundary(8)];
-        let mut from = 0;
-        while let Some(at) = text[from..].find(start).map(|at| from + at) {
-            let same = text[at..].chars().zip(secret.chars()).take_while(|(a, b)| a == b);
-            let end = at + same.map(|(c, _)| c.len_utf8()).sum::<usize>();
-            text.replace_range(at..end, "[secret]");
-            from = at + "[secret]".len();
-        }
-    }
+    let mut secrets = find(&lines);
+    // One may be a part of another.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.text.len()));
+    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(&secret.text, "[secret]"))
 }
 
 #[cfg(test)]
@@ -239,6 +242,10 @@ mod tests {
             ("export AWS_SECRET_ACCESS_KEY=RANDOM", value),
             ("apiKey := \"RANDOM\"", value),
             ("SECRET_KEY = 'RANDOM'", value),
+            ("const API_KEY: &'static str = \"RANDOM\";", value),
+            ("var apiKey string = \"RANDOM\"", value),
+            ("Authorization: Bearer RANDOM", value),
+            ("Server=db;Password=UPPER;", value),
             ("if (pem.startsWith('-----BEGIN PRIVATE KEY-----')) {\nreturn parse(pem);", None),
             ("key = \"AKIAIOSFODNN7EXAMPLE\"", None),
             ("token: ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", None),

@@ -47,7 +47,7 @@ pub(crate) fn findings(files: &[File<'_>], limits: &Limits) -> Vec<Finding> {
         }
         if file.origin == Origin::Claimed {
             let message = format!(
-                "the change calls this file generated, so its {} do not count",
+                "this new file calls itself generated, so its {} went uncounted",
                 count(file.lines, "line")
             );
             findings.push(Finding::at("generated-file", file.path, message).noted());

@@ -17,6 +17,7 @@ pub fn describe(page: &mut Page, finding: &Finding, width: usize) {
         .as_ref()
         .map(|path| format!("  {}{line}", path.replace('\n', "\\n")))
         .unwrap_or_default();
+    page.put(YELLOW, if finding.stops() { "" } else { "note: " });
     page.put(if finding.stops() { RED } else { YELLOW }.bold(), &finding.kind).put(BOLD, place);
     page.line(DIM, format!("  {}", finding.id)).indented(2, PLAIN, &finding.message);
     match (&finding.before, &finding.after) {

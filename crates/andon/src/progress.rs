@@ -9,6 +9,7 @@ use andon_core::id::TicketId;
 use andon_core::text::{headline, printable};
 use andon_core::usage::Usage;
 use andon_engine::Observer;
+use andon_sensors::mask;
 use andon_store::EventKind;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -135,7 +136,7 @@ impl Observer for Progress {
     }
 
     fn activity(&self, text: &str) {
-        let text = headline(&anstream::adapter::strip_str(text).to_string(), 160);
+        let text = headline(&mask(&anstream::adapter::strip_str(text).to_string()), 160);
         let mut state = self.state();
         if let Some(bar) = &state.bar {
             return bar.set_message(printable(&text).into_owned());

@@ -59,11 +59,13 @@ pub fn real_commits(andon: &Path) -> Result<()> {
                         ]),
                         &[0, 1],
                     );
-                    second.time(
-                        &world,
-                        world.command(&tamperguard).args(["--range", "HEAD~1..HEAD", "--json"]),
-                        &[0, 1],
-                    );
+                    second
+                        .time(
+                            &world,
+                            world.command(&tamperguard).args(["--range", "HEAD~1..HEAD", "--json"]),
+                            &[0, 1, 2],
+                        )
+                        .json();
                 }
             }
         }

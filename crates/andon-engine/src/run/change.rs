@@ -60,7 +60,8 @@ impl Run<'_> {
             [] => None,
             globs => Some(globs),
         };
-        Ok(Scope::new(&rules.pipeline.protected, write_set, &artifacts)?)
+        Scope::new(&rules.pipeline.protected, write_set, &artifacts)?
+            .following_links(&self.factory.repo, &rules.tree)
     }
 
     /// Takes a job's work tree into the change, less the edits that this station may not make.

@@ -37,7 +37,7 @@ impl Run<'_> {
             ));
         }
         for finding in waivable {
-            let told = self.ticket.contested.get(&finding.binding());
+            let told = self.ticket.contested.get(&finding.id);
             let earlier = told.cloned().flatten();
             let in_signed = || {
                 let (artifact, _) = signed.iter().find(|(_, text)| names(text, finding))?;
@@ -60,17 +60,17 @@ impl Run<'_> {
                         .or_else(|| given.map(|reason| clip(reason, 1000).into_owned()))
                 }
             };
-            self.ticket.contested.insert(finding.binding(), finding.reason.clone());
+            self.ticket.contested.insert(finding.id.clone(), finding.reason.clone());
         }
         Ok(())
     }
 }
 
-/// Whether a text names what the finding's message quotes first, such as its test, or its file.
+/// Whether a text names what the finding's message quotes first, such as its test, or else its file.
 fn names(text: &str, finding: &Finding) -> bool {
     let is_part_of_word = |c: char| c.is_alphanumeric() || c == '_';
-    let subjects = finding.message.split('`').nth(1).into_iter().chain(finding.path.as_deref());
-    subjects.filter(|subject| subject.len() > 3).any(|subject| {
+    let subject = finding.message.split('`').nth(1).or(finding.path.as_deref());
+    subject.filter(|subject| subject.len() > 3).is_some_and(|subject| {
         text.match_indices(subject).any(|(at, _)| {
             !text[..at].ends_with(is_part_of_word)
                 && !text[at + subject.len()..].starts_with(is_part_of_word)

@@ -170,14 +170,12 @@ impl<'f> Run<'f> {
 
     fn sense(&self, rules: &Rules, change: &Change) -> Result<Vec<Finding>> {
         let (repo, scope) = (&self.factory.repo, self.scope(rules, &self.line.stations)?);
-        let policy = Policy {
-            rules: &rules.tree,
-            pipeline: &rules.pipeline,
-            limits: &rules.limits,
-            scope: &scope,
-        };
         let comparison = repo.compare(&rules.tree, Head::Tree(&change.tree))?;
-        let report = andon_sensors::scan(repo, comparison.diff(), &policy)?;
+        let Rules { tree, pipeline, limits, .. } = rules;
+        let policy =
+            Policy { files: comparison.diff().base, tree, pipeline, limits, scope: &scope };
+        let mut report = andon_sensors::scan(repo, comparison.diff(), &policy)?;
+        andon_sensors::bind(comparison.diff(), &mut report.findings)?;
         let unread = report
             .not_understood
             .iter()

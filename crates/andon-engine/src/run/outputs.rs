@@ -5,6 +5,7 @@ use andon_core::job::{Ending, JobResult, VERDICT_FILE};
 use andon_core::line::{Kind, Station};
 use andon_core::text::clip;
 use andon_core::verdict::{Outcome, PASS, Verdict};
+use andon_sensors::mask;
 use anyhow::Result;
 
 use super::Run;
@@ -49,7 +50,10 @@ impl Run<'_> {
 /// What the job has to say. No answer, or one that cannot be read, is never a pass.
 fn verdict_of(station: &Station, result: &JobResult) -> Result<Verdict, Failure> {
     let is_agent = matches!(station.kind, Kind::Agent { .. });
-    let written = result.outputs.get(VERDICT_FILE).map(|bytes| Verdict::parse(bytes));
+    let written = result
+        .outputs
+        .get(VERDICT_FILE)
+        .map(|bytes| Verdict::parse(mask(&String::from_utf8_lossy(bytes)).as_bytes()));
     if !result.succeeded() {
         let gives_up = |verdict: &Verdict| {
             [Outcome::Manual, Outcome::Blocked].map(Outcome::word).contains(&&*verdict.result)

@@ -7,6 +7,7 @@ use andon_core::problem::Problem;
 use andon_core::text::{clip, headline};
 use andon_core::ticket::{Change, Finished, State};
 use andon_core::verdict::{Outcome, PASS, Verdict};
+use andon_sensors::mask;
 use andon_store::EventKind;
 use anyhow::Result;
 
@@ -154,7 +155,7 @@ impl Run<'_> {
             .into()),
             _ => {
                 if job.returns_tree {
-                    self.ticket.claim = clip(result.message.trim(), 8000).into_owned();
+                    self.ticket.claim = mask(&clip(result.message.trim(), 8000));
                 }
                 let finished = Finished { verdict: self.take_outputs(station, &result)?, breaches };
                 Ok(Ok(self.ticket.ungated.insert(finished).clone()))

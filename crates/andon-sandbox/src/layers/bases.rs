@@ -9,7 +9,7 @@ use andon_core::id::CommitId;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::files::{Writer, move_contents, remove};
+use super::files::{Writer, remove};
 use super::{Mode, PARTS};
 
 /// A layer is finished once it has this file.
@@ -167,13 +167,13 @@ impl Bases {
     pub fn merge_into(&self, draft: &Draft, merged: &[Tier]) -> Result<()> {
         for part in PARTS.iter().filter(|_| !merged.is_empty()) {
             let own = draft.dir.join("own");
-            fs::create_dir(&own)?;
-            move_contents(&draft.dir.join(part), &own)?;
+            fs::rename(draft.dir.join(part), &own)?;
+            fs::create_dir(draft.dir.join(part))?;
             let mut writer = Writer::new(draft.dir.join(part), Mode::Overlay);
             for tier in merged {
                 writer.absorb(&self.layer(&tier.layer).join(part))?;
             }
-            writer.absorb(&own)?;
+            writer.take(&own)?;
             remove(&own)?;
         }
         Ok(())

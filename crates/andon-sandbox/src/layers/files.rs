@@ -80,16 +80,6 @@ pub(crate) fn read_regular(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>
     }
 }
 
-/// Moves everything in one folder into another.
-pub(crate) fn move_contents(from: &Path, to: &Path) -> Result<()> {
-    unlock(from, &fs::symlink_metadata(from)?)?;
-    for entry in fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()? {
-        unlock(&entry.path(), &entry.metadata()?)?;
-        fs::rename(entry.path(), to.join(entry.file_name()))?;
-    }
-    Ok(())
-}
-
 /// Writes into one tree of a layer.
 pub(crate) struct Writer {
     root: PathBuf,
@@ -163,6 +153,27 @@ impl Writer {
                 rustix::fs::Mode::empty(),
                 0,
             )?;
+        }
+        Ok(())
+    }
+
+    /// Lays a tree over this one by moving its files, and whole folders where it can.
+    pub fn take(&mut self, from: &Path) -> Result<()> {
+        unlock(from, &fs::symlink_metadata(from)?)?;
+        let mut open = vec![PathBuf::new()];
+        while let Some(folder) = open.pop() {
+            for entry in fs::read_dir(from.join(&folder))?.collect::<io::Result<Vec<_>>>()? {
+                let (source, path, found) =
+                    (entry.path(), folder.join(entry.file_name()), entry.metadata()?);
+                unlock(&source, &found)?;
+                let is_taken = self.root.join(&path).symlink_metadata().is_ok();
+                if is_taken && found.is_dir() && !is_opaque(&source) {
+                    self.folder(&path)?;
+                    open.push(path);
+                } else {
+                    fs::rename(&source, self.vacate(&path)?)?;
+                }
+            }
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
 //! Makes the warm base of a commit from the nearest one that exists.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use andon_core::config::Pipeline;
 use andon_core::id::{TreeId, short_digest};
 use andon_core::job::{Ending, Job, JobResult, Task, Watcher};
 use andon_core::paths::{Glob, PathSet, file_name};
-use andon_git::{Delta, Entry, JobRepo, update_index};
+use andon_git::{Delta, JobRepo, update_index};
 use anyhow::{Context, Result, anyhow};
 
 use super::restore::Restore;
@@ -16,7 +16,7 @@ use super::{Recipe, Warm, Warmed};
 use crate::Sandbox;
 use crate::launch::Ground;
 use crate::layers::bases::{Base, Bases, Draft, Held, Tier, take_merged};
-use crate::layers::files::move_contents;
+use crate::layers::files::Writer;
 use crate::layers::top::{Checkout, Stamp};
 use crate::layers::{Mode, PARTS};
 use crate::workspace::{HISTORY, Workspace};
@@ -83,8 +83,6 @@ struct Rising {
     base: Base,
     /// The tiers that it will swallow.
     merged: Vec<Tier>,
-    /// The files that its commit adds to the layers below.
-    added: Vec<(PathBuf, Entry)>,
     below: Held,
 }
 
@@ -154,7 +152,7 @@ impl<'sandbox> Builder<'sandbox, '_> {
                 break;
             }
         }
-        let Rising { draft, mut base, merged, below, .. } = rising;
+        let Rising { draft, mut base, merged, below } = rising;
         base.green = (self.recipe.checked && red.is_none()).then(|| self.checks.clone());
         if self.mode == Mode::Overlay {
             self.sandbox.bases.merge_into(&draft, &merged)?;
@@ -237,9 +235,7 @@ impl<'sandbox> Builder<'sandbox, '_> {
         }
         self.recipe.branch.clone_into(&mut base.branch);
         base.is_private = self.recipe.is_private;
-        let added = deltas.iter().filter(|delta| delta.before.is_none() && !delta.is_folder());
-        let added = added.filter_map(|delta| Some((delta.path.clone(), delta.after?))).collect();
-        Ok(Rising { draft, base, merged, added, below })
+        Ok(Rising { draft, base, merged, below })
     }
 
     /// Gives a draft this commit's files, index and history.
@@ -299,27 +295,30 @@ impl<'sandbox> Builder<'sandbox, '_> {
             Ok(std::fs::copy(draft.dir.join("index"), git_dir.join("index")).map(drop)?)
         };
 
-        // The files move in and out. The kernel may still hold the last job's folder as a mount.
-        let move_trees = |from: &Path, to: &Path| {
-            PARTS.iter().try_for_each(|part| move_contents(&from.join(part), &to.join(part)))
+        let take = |from: &Path, to: &Path| {
+            PARTS
+                .iter()
+                .try_for_each(|part| Writer::new(to.join(part), self.mode).take(&from.join(part)))
         };
-        move_trees(&draft.dir, &workspace.dir)?;
-        let (lowers, history) = (sandbox.lowers(&rising.below.base), draft.dir.join("objects"));
-        let ground =
-            Ground { lowers, history, env: &self.recipe.pipeline.env, fill_git: &fill_git };
+        let mut lowers = sandbox.lowers(&rising.below.base);
+        match self.mode {
+            Mode::Overlay => lowers.push(draft.dir.clone()),
+            Mode::Copy => take(&draft.dir, &workspace.dir)?,
+        }
+        let (history, env) = (draft.dir.join("objects"), &self.recipe.pipeline.env);
+        let ground = Ground { lowers, history, env, fill_git: &fill_git };
         let result = sandbox.launch(&job, &workspace, &ground, self.watcher)?;
-        move_trees(&workspace.dir, &draft.dir)?;
-        sandbox.discard(workspace)?;
-        let caches =
-            (!is_setup).then(|| PathSet::allowing(&self.recipe.pipeline.caches)).transpose()?;
+
+        let caches = (!is_setup).then(|| PathSet::allowing(&self.recipe.pipeline.caches));
         let restore = Restore {
             repo: &sandbox.repo,
             tree: &self.tree,
-            layer: &draft.dir,
-            added: &rising.added,
-            caches,
+            layer: &workspace.dir,
+            caches: caches.transpose()?,
         };
         restore.apply(&mut rising.base).with_context(|| format!("cannot tidy up after {name}"))?;
+        take(&workspace.dir, &draft.dir)?;
+        sandbox.discard(workspace)?;
         Ok(result)
     }
 }

@@ -3,11 +3,11 @@
 //! What `setup` adds stays, and counts as ignored. Of what a check adds, only caches stay: the
 //! output of a source file that a later change deletes would keep that change green.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use andon_core::id::TreeId;
 use andon_core::paths::PathSet;
-use andon_git::{Entry, Kind, Repo};
+use andon_git::{Kind, Repo};
 use anyhow::Result;
 
 use crate::layers::bases::Base;
@@ -18,8 +18,6 @@ pub(super) struct Restore<'a> {
     pub repo: &'a Repo,
     pub tree: &'a TreeId,
     pub layer: &'a Path,
-    /// Files that no layer below has. A job that deletes one leaves no whiteout.
-    pub added: &'a [(PathBuf, Entry)],
     /// What may stay besides what marks itself as a cache. `None` after `setup`, when all may.
     pub caches: Option<PathSet>,
 }
@@ -27,10 +25,7 @@ pub(super) struct Restore<'a> {
 impl Restore<'_> {
     pub fn apply(&self, base: &mut Base) -> Result<()> {
         let Self { repo, tree, layer, .. } = *self;
-        let is_gone = |path: &Path| layer.join("work").join(path).symlink_metadata().is_err();
-        let mut tracked: Vec<_> =
-            self.added.iter().filter(|(path, _)| is_gone(path)).cloned().collect();
-        let mut litter = Vec::new();
+        let (mut tracked, mut litter) = (Vec::new(), Vec::new());
         let stays = |path: &Path| {
             self.caches.as_ref().is_none_or(|caches| caches.contains(&path.to_string_lossy()))
         };

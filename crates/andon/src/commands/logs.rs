@@ -47,12 +47,12 @@ pub fn logs(context: &Context, name: Option<&str>, follow: bool, transcript: boo
     }
 }
 
-/// Copies what there is. Colours are dropped, and other control characters are spelled out.
+/// Copies what there is. Secrets are masked, colours dropped, and other control characters are spelled out.
 fn copy_lines(reader: &mut impl BufRead, out: &mut impl Write) -> std::io::Result<()> {
     let mut line = Vec::new();
     while reader.take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&line)).to_string();
-        out.write_all(printable(&text).as_bytes())?;
+        out.write_all(printable(&andon_sensors::mask(&text)).as_bytes())?;
         line.clear();
     }
     out.flush()

@@ -81,6 +81,34 @@ fn a_waiver_does_not_cover_other_text_and_one_step_can_approve_and_waive() {
 }
 
 #[test]
+fn a_waiver_does_not_cover_an_edit_behind_the_end_of_the_excerpt() {
+    let world = with_tests(project!());
+    let long_list = "sed -i '$d' tests/*; (echo '    assert tax(100) == ['; seq -f '        %g,' 30; echo '    ]') >> tests/test_shop.py";
+    let script = format!(
+        "if git diff --quiet base; then {long_list}; elif grep -q 'secon[d]' $PROMPT; then sed -i 's/30,/99,/' tests/*; fi; {GIVE_REASON}"
+    );
+    let run = world.run(&script).exits(4);
+    let (ticket, id) = (run.field("ticket"), run.json()["findings"][0]["id"].clone());
+    world.andon(&["waive", &ticket, id.as_str().unwrap(), "--reason", "fine"]).exits(0);
+    assert_eq!(
+        world.andon(&["iterate", "--json", &ticket, "second"]).exits(4).json()["findings"][0]["id"],
+        id
+    );
+}
+
+#[test]
+fn a_secret_that_an_agent_prints_or_quotes_is_masked() {
+    let world = project!();
+    let script = r#"key=ghp_$(echo q7Rm2Xv9Lk4Tz8Wb)3Nc6Yd1Hf5Gj0PsAe2Ui; echo "key = '$key'" | tee a.txt
+        echo "{\"result\": \"pass\", \"reason\": \"I need $key\"}" > $ANDON_OUT/verdict.json"#;
+    for done in
+        [world.run(script).exits(4), world.andon(&["logs"]), world.andon(&["status", "--json"])]
+    {
+        assert!(!format!("{:?}", done.says("[secret]")).contains("8Wb3Nc6"));
+    }
+}
+
+#[test]
 fn no_reason_argues_a_protected_path_away() {
     let world = with_tests(project!("protected: [tests]"));
     let run = world.run(&format!("{CHANGE_TAX}; {GIVE_REASON}")).exits(1);

@@ -14,6 +14,8 @@ use crate::{Exit, args};
 
 /// How often one turn of an agent is sent back. An agent that will not yield must end somewhere.
 const MOST_REFUSALS: u32 = 5;
+const DEMAND: &str =
+    "Undo each of these before you finish. If one is needed, tell the user which, and why.";
 const LARGEST_EVENT: u64 = 16 << 20;
 
 /// What Claude Code, Codex and Gemini CLI all send.
@@ -40,13 +42,15 @@ pub(super) fn answer(context: &Context, args: &args::Scan) -> Exit {
     let refusals: u32 = counted.and_then(|count| count.parse().ok()).unwrap_or(0);
     let _ = std::fs::remove_file(&count_file);
 
-    let mut page = match run(&repo, args) {
+    let mut page = Page::default();
+    match run(&repo, args) {
         Ok(scanned) if scanned.findings.is_empty() => return let_go(None),
-        Ok(scanned) => describe(&scanned, 0),
+        Ok(scanned) => {
+            page = describe(&scanned, 0);
+            page.line(PLAIN, DEMAND)
+        }
         Err(error) => {
-            let mut page = Page::default();
-            page.line(PLAIN, format!("andon could not scan the change: {error:#}"));
-            page
+            page.line(PLAIN, format!("andon could not scan the change. Tell the user: {error:#}"))
         }
     };
     let is_counted =
@@ -56,11 +60,7 @@ pub(super) fn answer(context: &Context, args: &args::Scan) -> Exit {
             "The agent has stopped with findings open. Run `andon scan` before you trust its change.",
         ));
     }
-    page.line(
-        PLAIN,
-        "Undo each of these before you finish. If one is needed, tell the user which, and why.",
-    )
-    .eprint();
+    page.eprint();
     Exit::Other(2)
 }
 
