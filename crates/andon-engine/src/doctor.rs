@@ -179,7 +179,7 @@ impl<'f> Doctor<'f, '_> {
         let mut warnings: Vec<String> =
             lowered.map(|(key, cap)| format!("\nthe operator caps `{key}` at {cap}")).collect();
         let listing =
-            self.factory.repo.list_uncommitted().and_then(|(_listing, files)| files.wait());
+            self.factory.repo.list_uncommitted(false).and_then(|(_listing, files)| files.wait());
         let uncommitted =
             listing.unwrap_or_default().into_iter().filter(|file| file.starts_with("factory/"));
         warnings.extend(

@@ -25,8 +25,12 @@ impl Repo {
     }
 
     /// Starts to list the files that differ from the work tree's commit, or are untracked.
-    pub fn list_uncommitted(&self) -> Result<(Listing, Uncommitted)> {
+    /// `at_leisure` keeps git to one core, and to the time that nobody else wants.
+    pub fn list_uncommitted(&self, at_leisure: bool) -> Result<(Listing, Uncommitted)> {
         let mut git = git_in(self.work_dir().context("a bare repository has no work tree")?);
+        if at_leisure {
+            git.args(["-c", "core.preloadIndex=false", "-c", "index.threads=1"]);
+        }
         git.args([
             "status",
             "--porcelain",
@@ -37,8 +41,7 @@ impl Repo {
         ]);
         let mut child =
             start(git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()))?;
-        if self.has_large_work_tree() {
-            // It would take every core from the run that it is only a footnote to.
+        if at_leisure {
             let _ = rustix::process::setpriority_pgrp(Some(Pid::from_child(&child)), 19);
         }
         let answer = child.stdout.take().context("git has no output")?;

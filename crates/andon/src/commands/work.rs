@@ -51,7 +51,10 @@ fn beside_a_list_of_uncommitted_files<T>(
     factory: &Factory,
     run: impl FnOnce() -> T,
 ) -> T {
-    let Ok((listing, uncommitted)) = factory.repo.list_uncommitted() else { return run() };
+    let may_outlast = factory.repo.has_large_work_tree() && !std::io::stderr().is_terminal();
+    let Ok((listing, uncommitted)) = factory.repo.list_uncommitted(may_outlast) else {
+        return run();
+    };
     let progress = Arc::clone(&context.progress);
     let naming = std::thread::spawn(move || {
         let files = uncommitted.wait().unwrap_or_default();
@@ -66,10 +69,7 @@ fn beside_a_list_of_uncommitted_files<T>(
         }
     });
     let ended = run();
-    if naming.is_finished()
-        || !factory.repo.has_large_work_tree()
-        || std::io::stderr().is_terminal()
-    {
+    if naming.is_finished() || !may_outlast {
         let _ = naming.join();
     } else {
         context.progress.warn("the agent sees no uncommitted file, and the run ended before `git status` could list them");

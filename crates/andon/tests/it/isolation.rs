@@ -180,14 +180,14 @@ fn with_no_working_sandbox_no_agent_runs() {
 fn time_output_disk_and_processes_each_have_a_bound() {
     for as_ordinary_user in [false, true] {
         let mut world = project!(
-            "limits: {attempts: 1, attempt_time: 3s, output: 50MB, disk: 20MB, processes: 40}"
+            "limits: {attempts: 1, attempt_time: 5s, output: 10MB, disk: 20MB, processes: 40}"
         );
         if as_ordinary_user {
             world.become_ordinary_user();
         }
         for (script, said) in [
-            ("sleep 600", "time limit of 3s"),
-            ("yes", "output limit of 50.0 MB"),
+            ("sleep 600", "time limit of 5s"),
+            ("yes", "output limit of 10.0 MB"),
             ("head -c 30000000 /dev/zero > /tmp/big", "disk limit of 20.0 MB"),
             ("for n in 1 2 3; do head -c 9000000 /dev/zero > ~/$n; done; sleep 600", "disk limit"),
             ("for n in $(seq 60); do sleep 600 & done; wait", "limit of 40 processes"),
