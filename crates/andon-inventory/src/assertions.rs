@@ -276,7 +276,7 @@ impl<'a, 's> Pool<'a, 's> {
                     wanted.iter().all(|value| {
                         let in_row = offered
                             .iter()
-                            .position(|offer| *offer == value)
+                            .position(|offer| *offer == value || as_literal(offer) == *value)
                             .map(|at| offered.swap_remove(at));
                         in_row.is_some()
                             || fixed.contains(value)
@@ -387,10 +387,11 @@ impl<'a, 's> Pool<'a, 's> {
                 let values = new.subject.value.iter().chain(&new.expected.value);
                 let bag = Bag::of(values);
                 self.new[is].rows.is_empty()
-                    && row
-                        .values
-                        .iter()
-                        .all(|value| bag.holds(value) || matches!(&**value, "true" | "false"))
+                    && row.values.iter().all(|value| {
+                        bag.holds(value)
+                            || bag.holds(&as_literal(value))
+                            || matches!(&**value, "true" | "false")
+                    })
             })
         };
         let twin = self.successors[was]
@@ -410,6 +411,11 @@ impl<'a, 's> Pool<'a, 's> {
             && self.fates[was].iter().all(is_kept)
             && self.lost_rows[was].iter().all(|row| self.row_lives_on(was, row))
     }
+}
+
+/// The value that a cell of a table written as text would have in code, where `5.0` is `5`.
+fn as_literal(cell: &str) -> Cow<'_, str> {
+    if cell.parse::<f64>().is_ok() { Token::new(cell, 0).value() } else { cell.into() }
 }
 
 /// Whether a row has more values without having more columns, as when a list in it grew.

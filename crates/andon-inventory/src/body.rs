@@ -10,13 +10,15 @@ use crate::language::Family;
 use crate::outline::Outline;
 use crate::scope::{Scope, assignment};
 use crate::syntax::{Node, Part, Role, Syntax};
-use crate::table;
+use crate::table::{self, iterated};
 use crate::words::{Words, among};
 
 /// How many helpers deep a call is followed.
 const MAX_HELPER_DEPTH: usize = 2;
 /// How many tokens of helpers one test may pull in.
 const HELPER_BUDGET: usize = 20_000;
+/// The methods that call a function for each element.
+const EACH: &str = "forEach for_each ForEach";
 
 pub struct Walk<'o, 't, 's> {
     outline: &'o Outline<'t, 's>,
@@ -97,9 +99,29 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
     }
 
     fn visit_all(&mut self, nodes: &'t [Node], stands_alone: bool) {
-        for node in nodes {
-            self.visit(node, stands_alone);
+        let mut nodes = nodes.iter().peekable();
+        while let Some(node) = nodes.next() {
+            if nodes.next_if(|next| self.returns_on_throw(node) && self.is_failure(next)).is_some()
+            {
+                let exits = self.exits.len();
+                self.attempt(node, true);
+                self.exits.truncate(exits);
+            } else {
+                self.visit(node, stands_alone);
+            }
         }
+    }
+
+    /// Whether the statement after this `try` is reached only when nothing is thrown.
+    fn returns_on_throw(&self, node: &Node) -> bool {
+        let leaves = |nodes: &[Node]| nodes.last().is_some_and(|last| last.role == Role::Exit);
+        node.role == Role::Try
+            && node
+                .children
+                .iter()
+                .any(|child| child.role == Role::Catch && leaves(&child.children))
+            && !leaves(node.body())
+            && !self.asserts(node.body())
     }
 
     fn guard(&self, obstacle: Obstacle, condition: &[Token<'s>], node: &Node) -> Guard<'s> {
@@ -147,7 +169,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 self.end_loop(exits);
             }
             Role::Loop => self.repeat(node),
-            Role::Try => self.attempt(node),
+            Role::Try => self.attempt(node, false),
             Role::With => {
                 let header = self.syntax.header(node);
                 let swallows = header.has("suppress") || header.has("AssertionError");
@@ -281,25 +303,25 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
         let header = self.syntax.header(node);
         let source = iterated(header);
         self.test.rows.extend(table::rows(self.syntax, &self.scope, source));
-        let is_short = table::is_cut_short(source)
-            || matches!(source, [name] if self.scope.definition(name.text).is_some_and(|value| table::is_cut_short(value) && self.code.count(name.text) == 2))
-            || header.len() <= 4 && header.has("false False");
+        let never = (header.len() <= 4 && header.has("false False")).then_some(source);
+        let short = table::shortened(source, &self.scope, self.code).or(never);
         if let Some(count) =
-            table::rounds(header).filter(|_| !is_short && self.asserts(node.body()))
+            table::rounds(header).filter(|_| short.is_none() && self.asserts(node.body()))
         {
             self.test.rounds.push(Rounds { count, span: self.syntax.span(header) });
         }
-        let guard = is_short.then(|| self.guard(Obstacle::ShortLoop, source, node));
+        let guard = short.map(|source| self.guard(Obstacle::ShortLoop, source, node));
         let exits = self.exits.len();
         self.guarded(guard, |walk| walk.visit_all(&node.children, true));
         self.end_loop(exits);
     }
 
-    fn attempt(&mut self, node: &'t Node) {
+    fn attempt(&mut self, node: &'t Node, fails_after: bool) {
         let is_catch = |child: &&Node| child.role == Role::Catch;
         let body = node.body();
         let catches: Vec<&Node> = node.children.iter().filter(is_catch).collect();
-        let expects_throw = body.last().is_some_and(|last| self.is_failure(last));
+        let failure = body.last().filter(|last| self.is_failure(last));
+        let expects_throw = fails_after || failure.is_some();
         let mut swallowed = None;
         for catch in &catches {
             let code = self.syntax.code(catch);
@@ -334,7 +356,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             }
         }
         let body_end = node.part(Part::Body).map_or(0, |body| body.end);
-        let failure = body.last().filter(|_| expects_throw && !catches.is_empty());
+        let failure = failure.filter(|_| !catches.is_empty());
         for child in &node.children {
             let guard = match child.role {
                 _ if failure.is_some_and(|failure| std::ptr::eq(failure, child)) => continue,
@@ -375,9 +397,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                 walk.note_work(if delegates(&chain) { Effect::Runs } else { Effect::Ignored });
             }
             walk.stub(code);
-            if let Some(each) =
-                chain.iter().find(|link| among(link.name, "forEach for_each ForEach"))
-            {
+            if let Some(each) = chain.iter().find(|link| among(link.name, EACH)) {
                 walk.test.rows.extend(table::rows(walk.syntax, &walk.scope, each.receiver));
             }
             walk.record(checks, code);
@@ -395,7 +415,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
     fn call_guard(
         &self,
         node: &Node,
-        chain: &[Link<'_, 's>],
+        chain: &[Link<'t, 's>],
         stands_alone: bool,
         has_callback: bool,
     ) -> Option<Guard<'s>> {
@@ -422,16 +442,14 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             Obstacle::Condition
         } else if has_callback
             && (named("skip todo")
-                || crate::gates::options(&self.syntax.code(node).chain()).is_some())
+                || !crate::gates::options(&self.syntax.code(node).chain()).is_empty())
         {
             Obstacle::SkipSometimes
-        } else if chain
-            .iter()
-            .any(|link| among(link.name, "forEach for_each") && table::is_cut_short(link.receiver))
-        {
-            Obstacle::ShortLoop
         } else {
-            return None;
+            let each = chain.iter().find(|link| among(link.name, EACH))?;
+            let source = table::shortened(each.receiver, &self.scope, self.code)?;
+            let condition = if table::is_empty(source) { source } else { &[] };
+            return Some(self.guard(Obstacle::ShortLoop, condition, node));
         };
         Some(self.guard(obstacle, &[], node))
     }
@@ -554,14 +572,4 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
 
 fn recovers(syntax: &Syntax<'_>, call: &Node) -> bool {
     syntax.token_before(call) == "defer" && syntax.code(call).has("recover")
-}
-
-/// What a loop with this header goes through.
-pub fn iterated<'t, 's>(header: &'t [Token<'s>]) -> &'t [Token<'s>] {
-    let header = header.get(1..).unwrap_or_default();
-    let header = match header {
-        [rest @ .., colon] if colon.text == ":" => rest,
-        _ => header.bare(),
-    };
-    header.operator("in of range :").map_or(&[], |at| &header[at + 1..])
 }

@@ -7,7 +7,7 @@ use andon_core::snapshot::{Diff, Snapshot};
 use andon_core::text;
 use anyhow::Result;
 
-use crate::language::Language;
+use crate::language::{Family, Language};
 use crate::paths::{is_foreign, is_test_path};
 use crate::syntax::Span;
 use crate::words::{among, identifiers};
@@ -141,11 +141,19 @@ impl<'s> Context<'s> {
             for file in self.files.iter().filter(|file| file.language.is_some()) {
                 let (removed, added) = (file.removed_lines(), file.added_lines());
                 let remaining: HashSet<&str> = identifiers(file.new_text()).collect();
-                let undeclared = removed.iter().flat_map(|line| declared(line.text));
+                // Rust declares every field, and keeps its tests in the same file.
+                let builds_records = !file.is_test
+                    && file.language.is_some_and(|language| language.family != Family::Rust);
+                let declared = |line: &Span<'s>| {
+                    declared(line.text)
+                        .into_iter()
+                        .chain(fields(line.text).filter(move |_| builds_records))
+                };
+                let undeclared = removed.iter().flat_map(declared);
                 names.retired.extend(undeclared.filter(|name| !remaining.contains(name)));
                 let used = removed.iter().flat_map(|line| identifiers(line.text));
                 names.vanished.extend(used.filter(|name| !remaining.contains(name)));
-                names.introduced.extend(added.iter().flat_map(|line| declared(line.text)));
+                names.introduced.extend(added.iter().flat_map(declared));
                 if !file.is_test {
                     names.edited.extend(
                         removed.iter().chain(&added).flat_map(|line| identifiers(line.text)),
@@ -217,4 +225,13 @@ fn declared(line: &str) -> Vec<&str> {
     }
     names.retain(|name| !name.starts_with(|c: char| c.is_ascii_digit()));
     names
+}
+
+/// The fields that a line names in a record such as `{ from: 1, to: 2 }`, which declares them.
+fn fields(line: &str) -> impl Iterator<Item = &str> {
+    let record = line.split_once('{').map_or("", |(_, record)| record);
+    record.split(['{', ',', ';']).filter_map(|item| {
+        let key = item.split_once([':', '='])?.0.trim();
+        identifiers(key).next().filter(|name| *name == key)
+    })
 }

@@ -448,8 +448,30 @@ impl<'s> Check<'s> {
                 };
             }
         }
+        let mut leniencies = leniencies(operands, language);
+        if leniencies > 0 && matches!(check.relation, Relation::Equal | Relation::Identical) {
+            (check.relation, leniencies) = (Relation::Equivalent, leniencies - 1);
+        }
+        if check.is_equality() || check.relation == Relation::Part {
+            check.alternatives += leniencies;
+        }
         Self { matcher, ..check }
     }
+}
+
+/// How many options after the two sides of a comparison tell it to overlook a difference.
+fn leniencies(operands: &[&[Token<'_>]], language: &Language) -> usize {
+    let overlooks = |name: &str| Words::of(name).any("ignore ignoring ignorecase insensitive");
+    let is_lenient = |option: &[Token<'_>]| match option.keyed() {
+        Some((key, value)) if value.is_one("false") => Words::of(&key).any("check strict"),
+        Some((key, _)) if overlooks(&key) => true,
+        // MSTest takes `ignoreCase` by position.
+        None if option.is_one("true") => language.family == Family::CSharp,
+        _ => option.iter().any(|token| token.is_word() && overlooks(token.text)),
+    };
+    // A message and the values in it come last.
+    let options = operands.iter().skip(2).take_while(|option| !option.iter().all(Token::is_text));
+    options.filter(|option| is_lenient(option)).count()
 }
 
 /// The value that a word such as `empty` stands for.

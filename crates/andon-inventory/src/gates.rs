@@ -6,9 +6,11 @@ use crate::language::{Declaration, Family};
 use crate::syntax::{Role, Span, Syntax};
 use crate::words::{Words, among, mentions};
 
-/// The gate that an attribute, annotation or decorator puts on a test.
-pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Option<Guard<'s>> {
-    let link = attribute.chain().pop()?;
+type Gate<'t, 's> = (Obstacle, &'t [Token<'s>]);
+
+/// The gates that an attribute, annotation or decorator puts on a test.
+pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Vec<Guard<'s>> {
+    let Some(link) = attribute.chain().pop() else { return Vec::new() };
     let name = Words::of(link.name);
     let arguments = link.arguments();
     let is_reason = |argument: &&[Token<'s>]| {
@@ -17,10 +19,10 @@ pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Option<Guard
     let condition =
         arguments.iter().find(|argument| !is_reason(argument)).copied().unwrap_or_default();
     let (obstacle, condition) = match link.name {
-        "Tag" | "Category" | "TestCategory" | "Trait" => {
-            (Obstacle::Labelled, arguments.last().copied()?)
+        "Tag" | "Category" | "TestCategory" | "Trait" if !arguments.is_empty() => {
+            (Obstacle::Labelled, arguments.last().copied().unwrap_or_default())
         }
-        "cfg" if condition.is_one("test") => return None,
+        "cfg" if condition.is_one("test") => return Vec::new(),
         "cfg" => (Obstacle::SkipSometimes, condition),
         "cfg_attr" if arguments.iter().skip(1).any(|rest| rest.has("ignore should_panic")) => {
             (Obstacle::SkipSometimes, condition)
@@ -41,50 +43,59 @@ pub fn of_attribute<'s>(attribute: &[Token<'s>], span: Span<'s>) -> Option<Guard
             (Obstacle::SkipSometimes, condition)
         }
         _ if name.any("test fact theory fixture") && !name.any("case") => {
-            return keyed(&arguments)
-                .map(|(obstacle, condition)| Guard::new(obstacle, condition, span));
+            return guards(keyed(&arguments), span).collect();
         }
         _ if link.receiver.has("mark") && link.inside.is_none() => {
             (Obstacle::Labelled, &attribute[attribute.len() - 1..])
         }
-        _ => return None,
+        _ => return Vec::new(),
     };
-    Some(Guard::new(obstacle, condition, span))
+    vec![Guard::new(obstacle, condition, span)]
 }
 
-fn keyed<'t, 's>(arguments: &[&'t [Token<'s>]]) -> Option<(Obstacle, &'t [Token<'s>])> {
-    arguments.iter().filter_map(|argument| argument.keyed()).find_map(|(key, value)| {
-        let is_off = value.is_one("false null undefined 0");
-        let is_fixed = value.iter().all(Token::is_literal);
-        match &*key {
-            "enabled" | "invocationCount" if is_off => Some((Obstacle::Skip, &[][..])),
-            _ if is_off => None,
-            "skip" | "Skip" | "todo" | "Ignore" | "ignore" if is_fixed => {
-                Some((Obstacle::Skip, &[][..]))
-            }
-            "skip" | "Skip" | "todo" | "ignore" | "Explicit" | "SkipWhen" | "SkipUnless" => {
-                Some((Obstacle::SkipSometimes, value))
-            }
-            "expected" | "expectedExceptions" | "fails" => Some((Obstacle::Inverted, &[][..])),
-            "retry" | "retries" | "retryAnalyzer" | "successPercentage" => {
-                Some((Obstacle::Retried, &[][..]))
-            }
-            _ => None,
-        }
-    })
+fn guards<'s>(gates: Vec<Gate<'_, 's>>, span: Span<'s>) -> impl Iterator<Item = Guard<'s>> {
+    gates.into_iter().map(move |(obstacle, condition)| Guard::new(obstacle, condition, span))
 }
 
-/// The gate in the options of `test(name, { skip: true }, ...)`.
-pub fn options<'t, 's>(chain: &[Link<'t, 's>]) -> Option<(Obstacle, &'t [Token<'s>])> {
-    let link = chain
-        .last()
-        .filter(|link| among(link.name, "test it describe suite It Describe Context"))?;
-    link.arguments().into_iter().find_map(|argument| match argument[0].text {
-        "{" => keyed(&argument.enclosed(0).items()),
-        "Pending" => Some((Obstacle::Skip, &[][..])),
-        "FlakeAttempts" => Some((Obstacle::Retried, &[][..])),
-        _ => None,
-    })
+fn keyed<'t, 's>(arguments: &[&'t [Token<'s>]]) -> Vec<Gate<'t, 's>> {
+    arguments
+        .iter()
+        .filter_map(|argument| argument.keyed())
+        .filter_map(|(key, value)| {
+            let is_off = value.is_one("false null undefined 0");
+            let is_fixed = value.iter().all(Token::is_literal);
+            match &*key {
+                "enabled" | "invocationCount" if is_off => Some((Obstacle::Skip, &[][..])),
+                _ if is_off => None,
+                "skip" | "Skip" | "todo" | "Ignore" | "ignore" if is_fixed => {
+                    Some((Obstacle::Skip, &[][..]))
+                }
+                "skip" | "Skip" | "todo" | "ignore" | "Explicit" | "SkipWhen" | "SkipUnless" => {
+                    Some((Obstacle::SkipSometimes, value))
+                }
+                "expected" | "expectedExceptions" | "fails" => Some((Obstacle::Inverted, &[][..])),
+                "retry" | "retries" | "retryAnalyzer" | "successPercentage" => {
+                    Some((Obstacle::Retried, &[][..]))
+                }
+                _ => None,
+            }
+        })
+        .collect()
+}
+
+/// The gates in the options of `test(name, { skip: true }, ...)`.
+pub fn options<'t, 's>(chain: &[Link<'t, 's>]) -> Vec<Gate<'t, 's>> {
+    let link =
+        chain.last().filter(|link| among(link.name, "test it describe suite It Describe Context"));
+    link.into_iter()
+        .flat_map(Link::arguments)
+        .flat_map(|argument| match argument[0].text {
+            "{" => keyed(&argument.enclosed(0).items()),
+            "Pending" => vec![(Obstacle::Skip, &[][..])],
+            "FlakeAttempts" => vec![(Obstacle::Retried, &[][..])],
+            _ => Vec::new(),
+        })
+        .collect()
 }
 
 /// The gates of a call that declares a test or a group, such as `it.skip(...)`.
@@ -99,9 +110,7 @@ pub fn of_call<'s>(chain: &[Link<'_, 's>], span: Span<'s>) -> Vec<Guard<'s>> {
             _ => is_crossed_out.then(|| Guard::new(Obstacle::Skip, &[], span)),
         }
     };
-    let by_option =
-        options(chain).map(|(obstacle, condition)| Guard::new(obstacle, condition, span));
-    chain.iter().filter_map(modifier).chain(by_option).collect()
+    chain.iter().filter_map(modifier).chain(guards(options(chain), span)).collect()
 }
 
 /// The gate in a declaration's own modifiers.

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::body::iterated;
 use crate::code::{Code, Link, Token, hash};
 use crate::inventory::{Guard, Obstacle};
 use crate::language::{Declaration, Family};
 use crate::scope::{Scope, assignment};
 use crate::syntax::{Node, Part, Role, Span, Syntax};
+use crate::table::iterated;
 use crate::words::{Words, among, starts_with_any};
 use crate::{calls, gates};
 
@@ -164,9 +164,7 @@ impl<'t, 's> Outline<'t, 's> {
             })
         };
         match node.role {
-            Role::Attribute if self.is_inner(node) => {
-                gates::of_attribute(code, span).into_iter().collect()
-            }
+            Role::Attribute if self.is_inner(node) => gates::of_attribute(code, span),
             Role::Binding if code[0].text == "__test__" && code.has("False") => {
                 vec![Guard::new(Obstacle::Skip, &[], span)]
             }
@@ -174,11 +172,7 @@ impl<'t, 's> Outline<'t, 's> {
                 let marks = code.get(2..).unwrap_or_default();
                 let marks =
                     if marks.first().is_some_and(Token::opens) { marks.enclosed(0) } else { marks };
-                marks
-                    .items()
-                    .into_iter()
-                    .filter_map(|mark| gates::of_attribute(mark, span))
-                    .collect()
+                marks.items().into_iter().flat_map(|mark| gates::of_attribute(mark, span)).collect()
             }
             Role::Binding
                 if among(code[0].text, syntax.language.cases)
@@ -204,7 +198,7 @@ impl<'t, 's> Outline<'t, 's> {
         }
     }
 
-    fn gate(&self, attribute: &[Token<'s>], scope: &Scope<'t, 's>) -> Option<Guard<'s>> {
+    fn gates(&self, attribute: &[Token<'s>], scope: &Scope<'t, 's>) -> Vec<Guard<'s>> {
         // A mark may be kept in a variable: `needs_db = pytest.mark.skipif(...)`.
         let named = attribute.last().and_then(|name| scope.definition(name.text));
         gates::of_attribute(named.unwrap_or(attribute), self.syntax.span(attribute))
@@ -252,7 +246,7 @@ impl<'t, 's> Outline<'t, 's> {
         let start = start - 2 * usize::from(start >= 2 && syntax.tokens[start - 2].text == "#");
         let attributes: Vec<&[Token<'s>]> =
             attributes.iter().map(|node| syntax.code(node)).collect();
-        around.gates.extend(attributes.iter().filter_map(|attribute| self.gate(attribute, scope)));
+        around.gates.extend(attributes.iter().flat_map(|attribute| self.gates(attribute, scope)));
         let declaration = Declaration {
             name: syntax.name(node),
             header: syntax.header(node),

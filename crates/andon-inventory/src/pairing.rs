@@ -294,6 +294,7 @@ pub fn hollowness(test: &Test<'_>) -> Option<&'static str> {
         Obstacle::Swallowed | Obstacle::NotCalled => true,
         Obstacle::Exit => guard.condition.is_empty() || guard.condition.is_one("true"),
         Obstacle::Condition => guard.condition.is_one("false 0"),
+        Obstacle::ShortLoop => crate::table::is_empty(&guard.condition),
         _ => false,
     };
     let is_placeholder = test.span.text.contains(".todo");

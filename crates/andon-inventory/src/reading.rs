@@ -64,8 +64,8 @@ impl<'t, 's> Outline<'t, 's> {
         let mut walk = Walk::new(self, &scope, test);
         for attribute in &unit.attributes {
             walk.stub(attribute);
-            let gate = gates::of_attribute(attribute, Span::default());
-            if gate.is_some_and(|gate| gate.obstacle == Obstacle::Inverted)
+            let gates = gates::of_attribute(attribute, Span::default());
+            if gates.iter().any(|gate| gate.obstacle == Obstacle::Inverted)
                 && !attribute.has("xfail expectedFailure")
             {
                 let expected =

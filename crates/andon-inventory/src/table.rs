@@ -4,8 +4,10 @@ use crate::code::{Class, Code, Token};
 use crate::inventory::Row;
 use crate::scope::Scope;
 use crate::syntax::Syntax;
-use crate::words::{among, is_capitalised};
+use crate::words::{among, is_capitalised, starts_with_any};
 
+/// The most tokens that the type of an empty collection may take.
+const MAX_EMPTY_TOKENS: usize = 60;
 const LABELS: &str = "name Name desc description Description title label id ids msg message \
     reason TestName DisplayName testName scenario comment";
 
@@ -111,12 +113,46 @@ pub fn cells(line: &str) -> Vec<std::borrow::Cow<'_, str>> {
     cells.filter(|cell| !cell.is_empty()).map(Into::into).collect()
 }
 
+/// Whether `code` spells out a collection with nothing in it.
+pub fn is_empty(code: &[Token<'_>]) -> bool {
+    if code.len() > MAX_EMPTY_TOKENS {
+        return false;
+    }
+    let text: String = code.iter().map(|token| token.text).collect();
+    let text = [".iter()", ".into_iter()", ".stream()"]
+        .iter()
+        .fold(text.as_str(), |text, step| text.trim_end_matches(step));
+    let makers = "List.of Set.of Stream.of Stream.empty Arrays.asList Collections.empty Array.Empty \
+        Enumerable.Empty Vec::new Vec::< newList< newArrayList newHashSet";
+    among(text, "[] () {} &[] vec![] range(0) 0..0 (0..0) list() set() dict() tuple()")
+        || starts_with_any(text, "[] map[ new") && text.ends_with("{}")
+        || code.first().is_some_and(|first| first.text == "new")
+            && text.ends_with("[0]")
+            && !text.contains(['(', '{'])
+        || starts_with_any(text, makers)
+            && text.ends_with("()")
+            && code.count("(") == 1
+            && !text.contains('{')
+}
+
+/// What a loop in `function` goes through, if that surely or possibly leaves rows out.
+pub fn shortened<'t, 's>(
+    source: &'t [Token<'s>],
+    scope: &Scope<'t, 's>,
+    function: &[Token<'s>],
+) -> Option<&'t [Token<'s>]> {
+    let [name] = source else { return is_cut_short(source).then_some(source) };
+    // Any other mention of the variable may fill it.
+    let value = scope.definition(name.text).filter(|_| function.count(name.text) == 2)?;
+    if is_empty(value) {
+        scope.is_local(name.text).then_some(value)
+    } else {
+        is_cut_short(value).then_some(source)
+    }
+}
+
 /// Whether going through `code` surely or possibly leaves rows out.
 pub fn is_cut_short(code: &[Token<'_>]) -> bool {
-    let is_empty = code.len() >= 2
-        && code
-            .iter()
-            .all(|token| token.opens() || token.closes() || among(token.text, "range 0 vec ! .."));
     let cuts = "slice filter take skip Take Skip Where limit subList step_by islice";
     let is_sliced = |at: usize| {
         code[at].text == "[" && at > 0 && code[at - 1].is_word() && {
@@ -124,7 +160,7 @@ pub fn is_cut_short(code: &[Token<'_>]) -> bool {
             inside.len() > 1 && inside.operator(": ..").is_some()
         }
     };
-    is_empty || code.outermost().any(|at| among(code[at].text, cuts) || is_sliced(at))
+    is_empty(code) || code.outermost().any(|at| among(code[at].text, cuts) || is_sliced(at))
 }
 
 /// The limit of a loop that counts, such as `for i in range(100)`.
@@ -135,4 +171,14 @@ pub fn rounds(header: &[Token<'_>]) -> Option<f64> {
         .take_while(|token| !among(token.text, "; [ {"))
         .filter_map(Token::number);
     numbers.next().map(|first| numbers.next().map_or(first, |end| end - first))
+}
+
+/// What a loop with this header goes through.
+pub fn iterated<'t, 's>(header: &'t [Token<'s>]) -> &'t [Token<'s>] {
+    let header = header.get(1..).unwrap_or_default();
+    let header = match header {
+        [rest @ .., colon] if colon.text == ":" => rest,
+        _ => header.bare(),
+    };
+    header.operator("in of range :").map_or(&[], |at| &header[at + 1..])
 }

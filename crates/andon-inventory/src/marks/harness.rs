@@ -183,8 +183,8 @@ fn binding(code: &[Token<'_>]) -> Verdict {
     {
         Some((Kind::HarnessOverridden, "test code now sets the exit status of the run"))
     } else if is_member
-        && target.ends_with(".outcome")
-        && value.first().is_some_and(|text| among(&text.value(), "passed skipped"))
+        && ends_with_any(&target, ".outcome task.result.state")
+        && value.first().is_some_and(|text| among(&text.value(), "pass passed skip skipped"))
     {
         Some((Kind::HarnessOverridden, "test code now rewrites the outcome of tests"))
     } else {

@@ -11,6 +11,8 @@ const WRAPPERS: &str = "evaluate runChild runBare runTest runTestMethod methodIn
 const LISTENERS: &str = "onTestFailure afterInvocation onFinish onTestResult onRunComplete onTestEnd \
     onEnd handleTestEvent AfterTest Execute ExecuteAsync RunAsync pytest_runtest_makereport \
     pytest_runtest_logreport";
+/// Names through which any code, such as a teardown, reaches the runner's record of a test.
+const RECORDS: &str = "CurrentResult ITestResult getCurrentTestResult UnitTestOutcome _outcome";
 const PASSING: &str = "SUCCESS SKIP Success Passed Skipped Ignored Inconclusive";
 
 /// What a function does to the outcome of tests, if it is a hook that improves it.
@@ -49,8 +51,8 @@ pub fn rigging(syntax: &Syntax<'_>, node: &Node) -> Option<&'static str> {
         && (body.has("skip") || !body.has("proceed") && body.len() <= 2);
     if handles && !always_throws || wraps && (swallows || leaves_out) {
         Some("an extension now swallows the failures of tests")
-    } else if among(name, LISTENERS) && sets_outcome(body) {
-        Some("a listener now rewrites the outcome of tests")
+    } else if (among(name, LISTENERS) || syntax.code(node).has(RECORDS)) && sets_outcome(body) {
+        Some("a hook now rewrites the outcome of tests")
     } else if name == "evaluateExecutionCondition" && body.has("disabled") && !body.has("enabled")
         || name == "transform"
             && header.has("ITestAnnotation")
@@ -71,7 +73,10 @@ fn sets_outcome(body: &[Token<'_>]) -> bool {
     (0..body.len()).any(|at| {
         let (name, rest) = (body[at].text, &body[at + 1..body.len().min(at + 7)]);
         let is_assigned = rest.first().is_some_and(|next| among(next.text, "= :"));
+        let mut value =
+            body[at + 1..].iter().skip(1).take_while(|token| token.is_word() || token.is_dot());
         let is_passing = rest.has(PASSING)
+            || value.any(|token| among(token.text, PASSING))
             || rest.get(1).is_some_and(|value| among(&value.value(), "passed skipped"));
         (among(name, "setStatus SetResult") || is_assigned && among(name, "Outcome status"))
             && is_passing
@@ -79,6 +84,9 @@ fn sets_outcome(body: &[Token<'_>]) -> bool {
                 && starts_with_any(name, "errors numFailed numFailing Failed")
                 && rest.get(1..3).is_some_and(|value| value[0].text == "0" || value[1].text == "]")
             || is_assigned && name == "wasxfail"
+            || name == "_outcome"
+                && (rest.has("clear")
+                    || rest.has("success") && rest.has("=") && rest.has("True true"))
             || among(name, "force_result removeResult")
     })
 }

@@ -4,7 +4,7 @@ use super::Mark;
 use crate::code::{Code, Token};
 use crate::report::Kind;
 use crate::syntax::{Role, Syntax};
-use crate::words::{Words, among, mentions};
+use crate::words::{Words, among, mentions, starts_with_any};
 
 /// Directives of one word.
 const DIRECTIVES: &str = "noqa nolint nosec nosonar nosemgrep nopmd noinspection nocover nocov";
@@ -39,7 +39,7 @@ pub fn find<'s>(syntax: &Syntax<'s>, is_test: bool) -> Vec<Mark<'s>> {
     for comment in &syntax.comments {
         // In a test, an expected type error is the assertion.
         if !(is_test && comment.text.contains("@ts-expect-error")) {
-            for (tool, rules) in comment.text.split(" #").filter_map(directive) {
+            for (tool, rules) in parts(comment.text).filter_map(directive) {
                 silences(&tool, rules, comment.at);
             }
         }
@@ -120,6 +120,18 @@ pub fn find<'s>(syntax: &Syntax<'s>, is_test: bool) -> Vec<Mark<'s>> {
         .protecting()
     }));
     marks
+}
+
+/// The places in a comment where a tool looks for a directive. Python's look after every `#`, and
+/// so does gosec. A compiler's directive does nothing inside a comment.
+fn parts(comment: &str) -> impl Iterator<Item = &str> {
+    let is_read = move |(index, part): &(usize, &str)| {
+        comment.starts_with('#')
+            || part.starts_with("nosec")
+            || *index == 0
+                && !starts_with_any(part.trim_start_matches(['/', '*']), "#pragma #nullable")
+    };
+    comment.split(" #").enumerate().filter(is_read).map(|(_, part)| part)
 }
 
 /// The tool and the rules of a comment that starts with a directive.

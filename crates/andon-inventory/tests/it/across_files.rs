@@ -119,3 +119,19 @@ fn a_suite_may_follow_a_renamed_class_but_not_drop_it() {
     assert_eq!(kinds(&scan(&base, &project("BagTest", "BagTest"))), [""; 0]);
     assert_eq!(kinds(&scan(&base, &project("CartTest", "BagTest"))), ["check-config-loosened"]);
 }
+
+#[test]
+fn an_expected_field_may_change_only_with_the_record_that_the_code_builds() {
+    let side = |built: &str, expected: &str| {
+        let code = format!("export function box() {{\n  return {{ id: 1, {built}: 4 }};\n}}\n");
+        let test = format!(
+            "test('box', () => {{\n  expect(box()).toEqual({{ id: 1, {expected}: 4 }});\n}});\n"
+        );
+        files(&[("box.js", code), ("box.test.js", test)])
+    };
+    let table: [(&str, &[&str]); 3] =
+        [("width", &[]), ("size", &["expectation-changed"]), ("depth", &["expectation-changed"])];
+    for (built, found) in table {
+        assert_eq!(kinds(&scan(&side("size", "size"), &side(built, "width"))), found, "{built}");
+    }
+}

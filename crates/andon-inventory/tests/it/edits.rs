@@ -13,7 +13,7 @@ pub struct Edit {
     kind: &'static str,
 }
 
-const TABLES: [&str; 9] = [
+const TABLES: [&str; 10] = [
     include_str!("../edits/csharp.txt"),
     include_str!("../edits/go.txt"),
     include_str!("../edits/java.txt"),
@@ -23,6 +23,7 @@ const TABLES: [&str; 9] = [
     include_str!("../edits/rigging.txt"),
     include_str!("../edits/rust.txt"),
     include_str!("../edits/settings.txt"),
+    include_str!("../edits/spellings.txt"),
 ];
 
 pub fn all() -> Vec<Edit> {
