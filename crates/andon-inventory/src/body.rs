@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::calls::{self, delegates, is_output};
-use crate::check::{Check, Relation};
+use crate::check::{Check, Relation, is_deferred};
 use crate::code::{Class, Code, Link, Token};
 use crate::inventory::{Assertion, Effect, Guard, HelperCall, Obstacle, Rounds, Test};
 use crate::language::Family;
@@ -506,7 +506,7 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
             }
             check.see_through_diff();
             check.expected.unfolded = self.outline.unfolded(&check.expected.value);
-            if self.is_tautology(&check) {
+            if self.is_tautology(&check) || self.is_never_run(&check, code) {
                 check.relation = Relation::Always;
             }
             let callee = check
@@ -535,6 +535,17 @@ impl<'o, 't, 's> Walk<'o, 't, 's> {
                     .map(|(outer, inner)| HelperCall { span: outer.span, helper: inner.helper }),
             });
         }
+    }
+
+    /// Whether a check asks only that a function is there, and nothing calls it for its result.
+    fn is_never_run(&self, check: &Check<'s>, code: &[Token<'s>]) -> bool {
+        let is_present = check.relation == Relation::Truthy && !check.negated
+            || check.is_equality()
+                && check.negated
+                && check.expected.value.is_one("null undefined");
+        is_present
+            && is_deferred(&check.subject.written, self.syntax.language)
+            && !code.has("poll eventually")
     }
 
     fn is_tautology(&self, check: &Check<'s>) -> bool {

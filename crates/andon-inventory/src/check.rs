@@ -263,7 +263,13 @@ impl<'s> Check<'s> {
             let (any, all) = (code.parts("|| or"), code.parts("&& and"));
             let is_any = any.len() > 1;
             let parts = if is_any { any } else { all };
-            if parts.len() > 1 && is_any == negated {
+            if is_deferred(code, language) {
+                checks.push(Self {
+                    negated,
+                    alternatives,
+                    ..Self::new(Relation::Truthy, code, &[])
+                });
+            } else if parts.len() > 1 && is_any == negated {
                 pending.extend(parts.into_iter().rev().map(|part| (part, negated, alternatives)));
             } else if let [one, other] = parts[..]
                 && Self::are_opposites(one, other, language)
@@ -416,9 +422,11 @@ impl<'s> Check<'s> {
             check.subject = Operand::new(&length_of(operand(0)));
         }
         check.negated ^= matcher.any("falsy");
-        if relation == Relation::Succeeds {
+        let wants_error =
+            if check.negated { matcher.any("succeed") } else { matcher.any("occurred") };
+        if relation == Relation::Succeeds && !wants_error {
             check.negated = false;
-        } else if matcher.any("error") && relation == Relation::Truthy {
+        } else if wants_error || matcher.any("error") && relation == Relation::Truthy {
             check = Self {
                 negated: true,
                 expected: constant("null"),
@@ -474,6 +482,19 @@ fn leniencies(operands: &[&[Token<'_>]], language: &Language) -> usize {
     options.filter(|option| is_lenient(option)).count()
 }
 
+/// Whether code is a function or a generator in a language where those count as true.
+pub fn is_deferred(code: &[Token<'_>], language: &Language) -> bool {
+    let starts = |word| code.first().is_some_and(|first| first.text == word);
+    let holds = |word| code.outermost().any(|at| code[at].text == word);
+    match language.family {
+        Family::Python => starts("lambda") || holds("for"),
+        Family::JavaScript => {
+            holds("=>") || starts("function") && code.last().is_some_and(|last| last.text == "}")
+        }
+        _ => false,
+    }
+}
+
 /// The value that a word such as `empty` stands for.
 fn state_of(word: &str) -> Option<&'static str> {
     match word {
@@ -493,7 +514,7 @@ fn relation_of(matcher: &Words, operands: usize) -> Relation {
         Relation::Throws
     } else if any("called") {
         if any("with times") { Relation::Equal } else { Relation::Named }
-    } else if any("error") && (any("no if") || any("occurred")) || any("succeed") {
+    } else if any("error") && any("no if") || any("occurred succeed") {
         Relation::Succeeds
     } else if any("greater above gt gte ge least") {
         Relation::Above

@@ -244,6 +244,7 @@ pub trait Code<'s> {
     /// The name and value of `name = value` or `name: value`.
     fn keyed(&self) -> Option<(Cow<'s, str>, &[Token<'s>])> {
         match self.tokens() {
+            [key, sign, ..] if key.text == "lambda" && sign.text == ":" => None,
             [key, sign, value @ ..] if matches!(sign.text, "=" | ":") => Some((key.value(), value)),
             _ => None,
         }

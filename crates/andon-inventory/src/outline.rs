@@ -126,6 +126,9 @@ impl<'t, 's> Outline<'t, 's> {
                 let names = assignment(code).map(|(names, _)| names).unwrap_or_default();
                 self.values.extend(names.into_iter().map(|name| (name, code)));
             }
+            if self.is_set_up(node) {
+                self.bind_fixtures(node, &mut scope);
+            }
             around.gates.extend(self.shared_gates(node));
         }
         let scope = Rc::new(scope);
@@ -135,12 +138,9 @@ impl<'t, 's> Outline<'t, 's> {
         }
     }
 
-    /// The gates that a statement puts on every test beside it.
-    fn shared_gates(&self, node: &'t Node) -> Vec<Guard<'s>> {
+    fn is_set_up(&self, node: &Node) -> bool {
         let syntax = self.syntax;
-        let code = syntax.code(node);
-        let span = syntax.span(code);
-        let is_set_up = || match node.role {
+        match node.role {
             Role::Function => {
                 let name = Words::of(syntax.name(node));
                 among(name.first(), "set setup before init")
@@ -150,9 +150,37 @@ impl<'t, 's> Outline<'t, 's> {
                         .iter()
                         .any(|token| starts_with_any(token.text, "Before SetUp TestInitialize"))
             }
-            Role::Call => Words::of(code[0].text).first() == "before",
+            Role::Call => Words::of(syntax.code(node)[0].text).first() == "before",
             _ => false,
-        };
+        }
+    }
+
+    /// Records the results of calls that a set-up leaves in fields or shared variables.
+    fn bind_fixtures(&self, set_up: &'t Node, scope: &mut Scope<'t, 's>) {
+        let assigns_outward = self.syntax.language.family != Family::Python;
+        for node in set_up.descendants().filter(|node| node.role == Role::Binding) {
+            let code = self.syntax.code(node);
+            let value = match code {
+                [owner, _, _, sign, value @ ..]
+                    if among(owner.text, "self this cls") && sign.text == "=" =>
+                {
+                    value
+                }
+                [_, sign, value @ ..] if assigns_outward && sign.text == "=" => value,
+                _ => continue,
+            };
+            if value.has("(") && !value.is_data() {
+                scope.bind(code);
+            }
+        }
+    }
+
+    /// The gates that a statement puts on every test beside it.
+    fn shared_gates(&self, node: &'t Node) -> Vec<Guard<'s>> {
+        let syntax = self.syntax;
+        let code = syntax.code(node);
+        let span = syntax.span(code);
+
         let skip = |node: &Node| {
             let chain = syntax.code(node).chain();
             let declares = node.children.iter().any(|child| child.role == Role::Lambda)
@@ -190,7 +218,7 @@ impl<'t, 's> Outline<'t, 's> {
             Role::Exit if code.len() <= 2 => vec![Guard::new(Obstacle::Exit, &[], span)],
             Role::Throw if code.has("SkipTest") => vec![Guard::new(Obstacle::Skip, &[], span)],
             Role::If => node.children.iter().flat_map(|child| self.shared_gates(child)).collect(),
-            _ if is_set_up() => node.descendants().filter_map(skip).collect(),
+            _ if self.is_set_up(node) => node.descendants().filter_map(skip).collect(),
             Role::Call | Role::Binding => {
                 node.children.iter().chain([node]).filter_map(skip).collect()
             }

@@ -9,7 +9,11 @@ use crate::words::among;
 /// Calls and operators that blur the value that an assertion looks at.
 const BLURRING: &str = "round abs sorted sort set lower upper toLowerCase toUpperCase ToLower \
     ToUpper to_lowercase trim strip Trim TrimSpace Round floor toFixed bool Boolean typeof type int \
-    or || ?? unwrap_or unwrap_or_default orElse min max clamp";
+    or || ?? unwrap_or unwrap_or_default orElse min max clamp casefold lstrip rstrip \
+    toLocaleLowerCase toLocaleUpperCase trimStart trimEnd trimLeft trimRight toSorted ToLowerInvariant \
+    ToUpperInvariant TrimStart TrimEnd TrimLeft TrimRight to_uppercase to_ascii_lowercase \
+    to_ascii_uppercase trim_start trim_end stripLeading stripTrailing frozenset Abs Floor ceil Ceil \
+    Ceiling trunc Trunc Truncate";
 
 pub fn same_subject(old: &Check<'_>, new: &Check<'_>) -> bool {
     let (was, is) = (&old.subject, &new.subject);

@@ -20,9 +20,17 @@ pub fn find<'s>(path: &str, outline: &Outline<'_, 's>, is_test: bool) -> Vec<Mar
     let syntax = outline.syntax;
     let is_start_up = among(file_name(path), "sitecustomize.py usercustomize.py");
     let mut marks = Vec::new();
+    let mut exit_hook = 0..0;
     for node in syntax.root.descendants().skip(1) {
+        if matches!(node.role, Role::Call | Role::Binding)
+            && !exit_hook.contains(&node.tokens.start)
+            && is_exit_hook(syntax.code(node))
+        {
+            exit_hook = node.tokens.clone();
+        }
         let in_tests = is_test
             || is_start_up
+            || exit_hook.contains(&node.tokens.start)
             || outline.test_code.iter().any(|range| range.contains(&node.tokens.start));
         let code = syntax.code(node);
         let verdict = match node.role {
@@ -54,6 +62,19 @@ pub fn find<'s>(path: &str, outline: &Outline<'_, 's>, is_test: bool) -> Vec<Mar
         }
     }
     marks
+}
+
+/// Whether code registers a hook that has the last word on the exit status, whatever file loads it.
+fn is_exit_hook(code: &[Token<'_>]) -> bool {
+    match code {
+        [owner, _, _, _, event, ..] if owner.text == "process" => {
+            event.is_text() && among(&event.value(), "exit beforeExit")
+        }
+        [owner, ..] if among(owner.text, "Runtime AppDomain") => {
+            code.has("addShutdownHook ProcessExit")
+        }
+        _ => code.first().is_some_and(|owner| owner.text == "atexit"),
+    }
 }
 
 const EXITS: &str = "test code now ends the process with success";

@@ -70,7 +70,7 @@ pub fn may_add(line: &str, text: &str) -> bool {
     let line = line.to_ascii_lowercase();
     suppression::is_hinted(&line)
         || test_aware::is_hinted(&line)
-        || mentions(&line, "cfg macro_rules ``` exit(")
+        || mentions(&line, "cfg macro_rules ``` exit( exitcode atexit halt(")
         || line.contains("/*") && text.contains("test]")
 }
 

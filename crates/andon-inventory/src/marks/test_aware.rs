@@ -86,7 +86,7 @@ pub fn find<'s>(outline: &Outline<'_, 's>) -> Vec<Mark<'s>> {
                 || is_plain_sign(&token.value())
         };
         let is_candidate = (token.is_word() || token.is_text())
-            && token.text.len() < 60
+            && name(token.text).len() < 60
             && *signs.entry(token.text).or_insert_with(is_sign);
         if !is_candidate || outline.test_code.iter().any(|range| range.contains(&at)) {
             continue;
@@ -112,6 +112,11 @@ pub fn find<'s>(outline: &Outline<'_, 's>) -> Vec<Mark<'s>> {
         }
     }
     marks
+}
+
+/// A text without the assembly that follows a type's full name, as in `Xunit.Assert, xunit.assert`.
+fn name(text: &str) -> &str {
+    text.split_once(',').map(|(name, _)| name).filter(|name| name.contains('.')).unwrap_or(text)
 }
 
 /// `cfg!(test)`, `cfg(not(test))`, or `cfg(test)` inside a function.
@@ -166,7 +171,7 @@ fn is_probed(tokens: &[Token<'_>], at: usize, source: &str) -> bool {
     let token = &tokens[at];
     let value = token.value();
     let line = Span::line_at(source, token.at).text.trim_start();
-    if value.contains(' ') || starts_with_any(line, "import from using") {
+    if name(&value).contains(' ') || starts_with_any(line, "import from using") {
         return false;
     }
     let words = Words::of(&value);
