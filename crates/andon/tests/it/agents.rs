@@ -45,7 +45,8 @@ fn world_with(cli: &str, settings: &str, model: &Model) -> Option<World> {
 fn does_a_ticket(cli: &str, settings: &str) {
     let model = Model::start(vec![
         Step::write("new.txt", "hello\n"),
-        Step::shell("cat new.txt > a.txt; env > env.txt"),
+        // Not every variable: a CLI's own random tokens would trip the secret sensor now and then.
+        Step::shell("cat new.txt > a.txt; env | grep -e ^HOME= -e made-up > env.txt"),
         Step::say("All done."),
     ]);
     let world = need!(world_with(cli, settings, &model));
